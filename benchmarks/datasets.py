@@ -1,0 +1,56 @@
+"""The benchmarks' lines, and the splits that the papers use."""
+
+import random
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from scripts.download import download
+from scripts.tags import read_columns, tagged_record
+from spacy_pcd.formats.records import Record
+
+SNIPS_DEV_END = 500
+
+
+class Split(NamedTuple):
+    train: list[Record]
+    dev: list[Record]
+    test: list[Record]
+
+
+def labels_of(records: Iterable[Record]) -> list[str]:
+    return sorted({span.label for record in records for span in record.spans})
+
+
+def snips() -> dict[str, list[Record]]:
+    """Each domain's lines, in the order that Coach, PCD and RCSF used."""
+    domains = {}
+    for path in download("snips_coach"):
+        rows = (line.split("\t") for line in path.read_text("utf-8").strip().split("\n"))
+        domains[path.stem] = [tagged_record(w.split(), t.split(), path.stem) for w, t in rows]
+    return domains
+
+
+def split_target(lines: list[Record], shots: int) -> Split:
+    if not 0 <= shots < SNIPS_DEV_END:
+        raise SystemExit(f"shots must be from 0 to {SNIPS_DEV_END - 1}.")
+    return Split(lines[:shots], lines[shots:SNIPS_DEV_END], lines[SNIPS_DEV_END:])
+
+
+def tenth(dataset: str, seed: int) -> Split:
+    """The second paper's setting: a tenth of the training split of ATIS or an MIT corpus."""
+    files = download(dataset)
+    rng = random.Random(seed)
+    if dataset == "atis":
+        parts = {}
+        for path in (path for path in files if path.name == "seq.in"):
+            texts, tags = (p.read_text().splitlines() for p in (path, path.with_name("seq.out")))
+            parts[path.parent.name] = [
+                tagged_record(w.split(), t.split(), dataset)
+                for w, t in zip(texts, tags, strict=True)
+            ]
+        train, dev, test = parts["train"], parts["valid"], parts["test"]
+    else:
+        train, test = (list(read_columns(path, dataset, word=1, tag=0)) for path in files)
+        rng.shuffle(train)
+        train, dev = train[: len(train) * 4 // 5], train[len(train) * 4 // 5 :]
+    return Split(rng.sample(train, round(len(train) / 10)), dev, test)

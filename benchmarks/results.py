@@ -1,0 +1,48 @@
+"""Scoring a pipeline, and recording a run in results.jsonl."""
+
+import resource
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import srsly
+from filelock import FileLock
+from spacy.language import Language
+
+from spacy_pcd.formats.records import Record
+from spacy_pcd.training.corpus import make_example
+
+RESULTS = Path(__file__).parent / "results.jsonl"
+RUN_KEY = ("system", "variant", "dataset", "target", "shots", "seed")
+
+
+def percent(share: float | None) -> float | None:
+    return None if share is None else round(100 * share, 2)
+
+
+def score(nlp: Language, records: Iterable[Record]) -> dict[str, Any]:
+    scores = nlp.evaluate([make_example(nlp, record) for record in records])
+    return {
+        "f1": percent(scores["ents_f"]),
+        "precision": percent(scores["ents_p"]),
+        "recall": percent(scores["ents_r"]),
+        "boundary_f1": percent(scores.get("bounds_f")),
+        "slots": {
+            slot: percent(prf["f"]) for slot, prf in (scores["ents_per_type"] or {}).items()
+        },
+    }
+
+
+def peak_megabytes() -> int:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
+
+
+def record_run(run: dict[str, Any], path: Path = RESULTS) -> None:
+    """Add a run, in place of any earlier one of the same setting."""
+    with FileLock(path.with_suffix(".lock")):
+        runs = [*srsly.read_jsonl(path), run] if path.exists() else [run]
+        latest = {tuple(str(run[key]) for key in RUN_KEY): run for run in runs}
+        partial = path.with_suffix(".part")
+        srsly.write_jsonl(partial, (latest[key] for key in sorted(latest)))
+        partial.replace(path)
+    print({key: value for key, value in run.items() if key != "slots"}, flush=True)

@@ -1,0 +1,174 @@
+"""What the two components share: the schema, the training step and saving."""
+
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+from spacy.pipeline import TrainablePipe
+from spacy.tokens import Doc
+from spacy.training import Example, validate_examples, validate_get_examples
+from spacy.util import logger
+from spacy.vocab import Vocab
+from thinc.api import Model, Optimizer
+
+from ..formats.schemas import read_schema
+from ..models.lines import Batch, Line, Window, batch_by_length, cut_windows
+from ..models.pretrained import load_pretrained
+from ..models.wrapper import get_network
+from ..schema import DEFAULT_DOMAIN, Domain, Schema, SchemaLike
+from .alignment import Gold, domain_name
+
+FORMAT = 1
+TRAINING_WORDS_PER_BATCH = 2048
+
+
+class SlotPipe(TrainablePipe):
+    def __init__(
+        self,
+        vocab: Vocab,
+        model: Model,
+        name: str,
+        *,
+        spans_key: str,
+        threshold: float,
+        scorer: Callable | None,
+    ) -> None:
+        if not 0 <= threshold <= 1:
+            raise ValueError(f"{name}: threshold must be between 0 and 1, not {threshold}.")
+        self.vocab = vocab
+        self.model = model
+        self.name = name
+        self.scorer = scorer
+        # Settings stay out of `cfg`, which loading overwrites.
+        self.spans_key = spans_key
+        self.threshold = threshold
+        self.cfg: dict[str, Any] = {"format": FORMAT, "initialized": False}
+        self._use_schema(Schema([]), grows=True)
+
+    @property
+    def network(self) -> Any:
+        return get_network(self.model)
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return tuple(sorted(self.schema.all_slots.index))
+
+    def set_schema(self, schema: SchemaLike) -> None:
+        self._use_schema(read_schema(schema), grows=False)
+
+    def add_label(self, label: str) -> int:
+        return self._add_labels({None: {label}})
+
+    def _use_schema(self, schema: Schema, *, grows: bool) -> None:
+        """A schema that `grows` was never given: it is the labels seen so far."""
+        self.schema = schema
+        self.cfg.update(schema=schema.to_dict(), schema_grows=grows)
+
+    def _add_labels(self, labels: dict[str | None, set[str]]) -> int:
+        known = {name: set(domain.index) for name, domain in self.schema.domains.items()}
+        added = 0
+        for name, found in labels.items():
+            if self.cfg["schema_grows"]:
+                slots = known.setdefault(name or DEFAULT_DOMAIN, set())
+                added += bool(found - slots) or (name or DEFAULT_DOMAIN) not in self.schema.domains
+                slots |= found
+            elif missing := found - self.schema.get_domain(name).index.keys():
+                where = f"the domain {name!r}" if name else "the schema"
+                raise ValueError(
+                    f"The examples use labels that {where} lacks: {', '.join(sorted(missing))}. "
+                    "Add them to the schema, or correct the examples."
+                )
+        if added:
+            self._use_schema(Schema.from_labels(known), grows=True)
+        return int(added > 0)
+
+    def _initialize(
+        self,
+        get_examples: Callable[[], Iterable[Example]],
+        schema: SchemaLike | None,
+        pretrained: str | None,
+        *,
+        summarise: bool,
+    ) -> None:
+        validate_get_examples(get_examples, f"{type(self).__name__}.initialize")
+        if schema is not None:
+            self.set_schema(schema)
+        golds = [gold for gold, _ in self._align(list(get_examples()))]
+        if summarise and (off_edges := [text for gold in golds for text in gold.off_edges]):
+            logger.warning(
+                "%d of %d gold spans start or end inside a token, such as %r. They are kept: "
+                "training widens them to whole tokens, or splits a token that two of them share.",
+                len(off_edges),
+                sum(len(gold.labels) for gold in golds),
+                off_edges[0],
+            )
+        self.network.reset()
+        load_pretrained(self.network, pretrained)
+        self.cfg["initialized"] = True
+
+    def _align(self, examples: Sequence[Example]) -> list[tuple[Gold, str | None]]:
+        aligned = [(Gold(example), domain_name(example)) for example in examples]
+        labels: dict[str | None, set[str]] = {}
+        for gold, name in aligned:
+            labels.setdefault(name, set()).update(gold.labels)
+        self._add_labels(labels)
+        return aligned
+
+    def gold_lines(self, examples: Sequence[Example]) -> list[Line]:
+        return [gold.line(self.schema.get_domain(name)) for gold, name in self._align(examples)]
+
+    def windows(self, lines: Sequence[Line]) -> list[Window]:
+        return cut_windows(lines)
+
+    def update(
+        self,
+        examples: Iterable[Example],
+        *,
+        drop: float = 0.0,
+        sgd: Optimizer | None = None,
+        losses: dict[str, float] | None = None,
+    ) -> dict[str, float]:
+        self._require_initialized()
+        examples = list(examples)
+        validate_examples(examples, f"{type(self).__name__}.update")
+        losses = {} if losses is None else losses
+        losses.setdefault(self.name, 0.0)
+        self.network.set_dropout(drop)
+        windows = self.windows(self.gold_lines(examples))
+        for part in batch_by_length(windows, TRAINING_WORDS_PER_BATCH):
+            loss, backprop = self.model.begin_update(self.make_batch(part))
+            backprop(1 / len(windows))
+            losses[self.name] += loss / len(windows)
+        if sgd not in (None, False):
+            self.finish_update(sgd)
+        return losses
+
+    def make_batch(self, lines: Sequence[Line]) -> Batch:
+        return Batch(lines, self.network.device, self.vocab.vectors)
+
+    def score(self, examples: Iterable[Example], **kwargs: Any) -> dict[str, Any]:
+        return super().score(examples, spans_key=self.spans_key, **kwargs)
+
+    def _domain_of(self, doc: Doc) -> Domain:
+        return self.schema.get_domain(doc._.pcd_domain)
+
+    def _require_initialized(self) -> None:
+        if not self.cfg["initialized"]:
+            raise ValueError(
+                f"The component '{self.name}' is untrained. Train it with `spacy train`, or with "
+                "nlp.initialize() and nlp.update(). For a trained pipeline, use spacy_pcd.load()."
+            )
+
+    def from_bytes(self, bytes_data: bytes, *, exclude: Iterable[str] = ()) -> Self:
+        super().from_bytes(bytes_data, exclude=exclude)
+        return self._restore()
+
+    def from_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> Self:
+        super().from_disk(path, exclude=exclude)
+        return self._restore()
+
+    def _restore(self) -> Self:
+        if self.cfg["format"] > FORMAT:
+            raise ValueError(f"'{self.name}' was saved by a newer spacy-pcd. Upgrade to open it.")
+        self.schema = Schema.from_dict(self.cfg["schema"])
+        return self

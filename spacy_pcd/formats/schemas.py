@@ -1,0 +1,130 @@
+"""Schemas from YAML, JSON or Python values."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ..schema import DEFAULT_DOMAIN, SLOT_KEYS, Domain, Schema, SchemaLike, Slot
+
+_YAML_NULLS = ("", "~", "null")
+_FLAGS = {"true": True, "yes": True, "false": False, "no": False}
+
+
+def read_schema(source: SchemaLike) -> Schema:
+    """Get a schema from a file or a value. A bad one raises a ValueError that names the entry."""
+    if isinstance(source, Schema):
+        return source
+    if not isinstance(source, str | Path):
+        return _parse(source)
+    # Imported here: every spaCy pipeline in the environment imports this module.
+    import yaml
+
+    from .strict_yaml import TextLoader, unique_keys
+
+    path = Path(source)
+    if not path.is_file():
+        raise ValueError(f"{path}: no such schema file. Give slot names as a list, not a string.")
+    try:
+        data = path.read_bytes()
+        if path.suffix.lower() == ".json":
+            return _parse(json.loads(data, object_pairs_hook=unique_keys))
+        return _parse(yaml.load(data, TextLoader))
+    except (ValueError, yaml.YAMLError) as error:
+        raise ValueError(f"{path}: {' '.join(str(error).split())}") from None
+
+
+def _parse(data: Any) -> Schema:
+    if not isinstance(data, Mapping | list | tuple):
+        raise ValueError(f"A schema is a list of slot names or a mapping, not {data!r}.")
+    if not isinstance(data, Mapping) or "slots" in data:
+        return Schema([_domain(DEFAULT_DOMAIN, data, "schema")])
+    _check_keys(data, ("domains", "slots"), "schema")
+    domains = data.get("domains")
+    if not isinstance(domains, Mapping) or not domains:
+        raise ValueError("domains: expected a mapping of at least one domain name to its slots.")
+    return Schema(_domain(_name(n, "domains"), d, f"domains.{n}") for n, d in domains.items())
+
+
+def _domain(name: str, data: Any, where: str) -> Domain:
+    if not isinstance(data, Mapping):
+        data = {"slots": data}
+    _check_keys(data, ("description", "slots"), where)
+    description = _optional_text(data.get("description"), f"{where}.description")
+    where = "slots" if where == "schema" else f"{where}.slots"
+    entries = data.get("slots")
+    if not isinstance(entries, Mapping | list | tuple) or not entries:
+        raise ValueError(f"{where}: expected at least one slot, as a list or a mapping.")
+    slots: dict[str, Slot] = {}
+    for key in entries:
+        slot_name = _name(key, where)
+        if slot_name in slots:
+            raise ValueError(f"{where}.{slot_name}: the slot is listed twice.")
+        settings = entries[key] if isinstance(entries, Mapping) else None
+        slots[slot_name] = _slot(slot_name, settings, f"{where}.{slot_name}")
+    return Domain(name, slots.values(), description)
+
+
+def _slot(name: str, data: Any, where: str) -> Slot:
+    if not isinstance(data, Mapping):
+        return Slot(name, _optional_text(data, where))
+    _check_keys(data, SLOT_KEYS, where)
+    values = data.get("values")
+    if not isinstance(values, Mapping):
+        values = dict.fromkeys(_texts(values, f"{where}.values"))
+    slot = Slot(
+        name,
+        description=_optional_text(data.get("description"), f"{where}.description"),
+        examples=_texts(data.get("examples"), f"{where}.examples"),
+        values={
+            _value(value, f"{where}.values"): _texts(synonyms, f"{where}.values.{value}")
+            for value, synonyms in values.items()
+        },
+        closed=_flag(data.get("closed", False), f"{where}.closed"),
+        multiple=_flag(data.get("multiple", False), f"{where}.multiple"),
+        type=_optional_text(data.get("type"), f"{where}.type"),
+        pattern=_optional_text(data.get("pattern"), f"{where}.pattern"),
+    )
+    if slot.closed and not slot.phrases:
+        raise ValueError(f"{where}: a closed slot needs values.")
+    return slot
+
+
+def _check_keys(data: Mapping, allowed: tuple[str, ...], where: str) -> None:
+    for key in data:
+        if key not in allowed:
+            raise ValueError(f"{where}: unknown key {key!r}. Expected {', '.join(allowed)}.")
+
+
+def _name(value: Any, where: str) -> str:
+    if not isinstance(value, str) or not value.strip():
+        raise ValueError(f"{where}: a name must be text that is not blank, not {value!r}.")
+    return value
+
+
+def _value(value: Any, where: str) -> str:
+    if type(value) not in (str, int, float) or not str(value).strip():
+        raise ValueError(f"{where}: a value must be text that is not blank, not {value!r}.")
+    return str(value)
+
+
+def _optional_text(value: Any, where: str) -> str:
+    if value is None or value in _YAML_NULLS:
+        return ""
+    if not isinstance(value, str):
+        raise ValueError(f"{where}: expected text, not {value!r}.")
+    return value
+
+
+def _texts(value: Any, where: str) -> list[str]:
+    if value is None or value in _YAML_NULLS:
+        return []
+    if not isinstance(value, list | tuple):
+        raise ValueError(f"{where}: expected a list, not {value!r}.")
+    return [_value(item, where) for item in value]
+
+
+def _flag(value: Any, where: str) -> bool:
+    if str(value).lower() not in _FLAGS:
+        raise ValueError(f"{where}: expected true or false, not {value!r}.")
+    return _FLAGS[str(value).lower()]

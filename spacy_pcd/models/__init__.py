@@ -1,0 +1,1 @@
+"""Torch modules that work on lists of words, and the thinc models that wrap them."""

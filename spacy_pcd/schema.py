@@ -1,0 +1,122 @@
+"""Domains and their slots: what a pipeline is asked to find."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from .phrases import PhraseIndex, split_words
+
+DEFAULT_DOMAIN = "default"
+SLOT_KEYS = ("description", "examples", "values", "closed", "multiple", "type", "pattern")
+_CAMEL_CASE = re.compile(r"(?<=[a-z\d])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+
+
+def name_words(name: str) -> list[str]:
+    """The same words for `party_size`, `partySize` and `PARTY_SIZE`."""
+    words = split_words(_CAMEL_CASE.sub(" ", name).lower())
+    return [word for word in words if word[0].isalnum()] or [name]
+
+
+@dataclass(frozen=True)
+class Slot:
+    name: str
+    description: str = ""
+    examples: list[str] = field(default_factory=list)
+    values: dict[str, list[str]] = field(default_factory=dict)
+    closed: bool = False
+    multiple: bool = False
+    type: str = ""
+    pattern: str = ""
+
+    @cached_property
+    def phrases(self) -> list[str]:
+        """Every listed way to fill the slot: examples, values and their synonyms."""
+        synonyms = (synonym for group in self.values.values() for synonym in group)
+        return list(dict.fromkeys([*self.examples, *self.values, *synonyms]))
+
+
+class Domain:
+    """The slots that compete for the spans of one text."""
+
+    def __init__(self, name: str, slots: Iterable[Slot], description: str = "") -> None:
+        self.name = name
+        self.description = description
+        self.slots_as_given = list(slots)
+        # Models see one order, so that the user's cannot change a result.
+        self.slots = sorted(self.slots_as_given, key=lambda s: (name_words(s.name), s.name))
+        self.index = {slot.name: i for i, slot in enumerate(self.slots)}
+        self.closed_slots = {i for i, slot in enumerate(self.slots) if slot.closed}
+
+    @cached_property
+    def phrases(self) -> PhraseIndex:
+        return PhraseIndex(
+            [slot.phrases for slot in self.slots],
+            [[*name_words(slot.name), *split_words(slot.description)] for slot in self.slots],
+        )
+
+
+class Schema:
+    def __init__(self, domains: Iterable[Domain]) -> None:
+        self.domains = {domain.name: domain for domain in domains}
+
+    @classmethod
+    def from_labels(cls, labels: Mapping[str, Iterable[str]]) -> "Schema":
+        """Make a schema of bare names, from the labels of each domain."""
+        return cls(Domain(name, map(Slot, sorted(slots))) for name, slots in labels.items())
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> "Schema":
+        """Undo `to_dict`. What users write goes through `read_schema`, which checks it."""
+        return cls(
+            Domain(name, (Slot(n, **s) for n, s in domain["slots"].items()), domain["description"])
+            for name, domain in data["domains"].items()
+        )
+
+    def get_domain(self, name: str | None) -> Domain:
+        """Get a domain by name, or the slots of all domains for None."""
+        if name is None or list(self.domains) == [DEFAULT_DOMAIN]:
+            return self.all_slots
+        if name not in self.domains:
+            raise ValueError(
+                f"The schema has no domain {name!r}. Its domains: {', '.join(self.domains)}."
+            )
+        return self.domains[name]
+
+    @cached_property
+    def all_slots(self) -> Domain:
+        if len(self.domains) == 1:
+            return next(iter(self.domains.values()))
+        namesakes: dict[str, list[Slot]] = {}
+        for name in sorted(self.domains):
+            for slot in self.domains[name].slots:
+                namesakes.setdefault(slot.name, []).append(slot)
+        return Domain(DEFAULT_DOMAIN, map(_merge, namesakes.values()))
+
+    def to_dict(self) -> dict[str, Any]:
+        domains = {}
+        for name, domain in self.domains.items():
+            slots = {
+                slot.name: {key: getattr(slot, key) for key in SLOT_KEYS if getattr(slot, key)}
+                for slot in domain.slots_as_given
+            }
+            domains[name] = {"description": domain.description, "slots": slots}
+        return {"domains": domains}
+
+
+SchemaLike = Schema | str | Path | Mapping[str, Any] | list[str] | tuple[str, ...]
+
+
+def _merge(slots: list[Slot]) -> Slot:
+    """One slot that takes whatever its namesakes in several domains take."""
+    if len(slots) == 1:
+        return slots[0]
+    return Slot(
+        slots[0].name,
+        description="; ".join(dict.fromkeys(s.description for s in slots if s.description)),
+        examples=[phrase for slot in slots for phrase in slot.phrases],
+        closed=all(slot.closed for slot in slots),
+        multiple=any(slot.multiple for slot in slots),
+    )
