@@ -84,16 +84,17 @@ class SlotPipe(TrainablePipe):
 
     def _initialize(
         self,
-        get_examples: Callable[[], Iterable[Example]],
+        get_examples: Callable[[], Iterable[Example]] | None,
         schema: SchemaLike | None,
         pretrained: str | None,
         *,
         summarise: bool,
     ) -> None:
-        validate_get_examples(get_examples, f"{type(self).__name__}.initialize")
+        if get_examples is not None:
+            validate_get_examples(get_examples, f"{type(self).__name__}.initialize")
         if schema is not None:
             self.set_schema(schema)
-        golds = [gold for gold, _ in self._align(list(get_examples()))]
+        golds = [gold for gold, _ in self._align(list(get_examples()) if get_examples else [])]
         if summarise and (off_edges := [text for gold in golds for text in gold.off_edges]):
             logger.warning(
                 "%d of %d gold spans start or end inside a token, such as %r. They are kept: "

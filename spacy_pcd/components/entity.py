@@ -39,7 +39,7 @@ class EntityFinder(SlotPipe):
 
     def initialize(
         self,
-        get_examples: Callable[[], Iterable[Example]],
+        get_examples: Callable[[], Iterable[Example]] | None,
         *,
         nlp: Language | None = None,
         slots: Any = None,

@@ -43,7 +43,7 @@ class SpanTyper(SlotPipe):
 
     def initialize(
         self,
-        get_examples: Callable[[], Iterable[Example]],
+        get_examples: Callable[[], Iterable[Example]] | None,
         *,
         nlp: Language | None = None,
         slots: Any = None,

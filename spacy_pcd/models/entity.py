@@ -11,9 +11,10 @@ from ..phrases import N_MATCH_KINDS, split_words
 from ..schema import Domain, Slot, name_words
 from .crf import IMPOSSIBLE, SpanCRF
 from .embed import Embed
-from .lines import WINDOW, Batch, Encoding, length_mask, pad
+from .lines import WINDOW, Batch, Encoding, pad, sum_rows
 from .lstm import BiLSTM
 from .network import Network
+from .speed import Dropout
 
 MAX_SHOWN_PHRASES = 5
 MAX_DESCRIPTION_WORDS = 24
@@ -40,12 +41,12 @@ class BiLSTMCRF(EntityNetwork):
     def __init__(self, embed: Embed, hidden: int, depth: int) -> None:
         super().__init__(embed)
         self.lstm = BiLSTM(embed.width, hidden, depth)
-        self.output = nn.Sequential(nn.Dropout(0.0), nn.Linear(2 * hidden, 3))
+        self.output = nn.Sequential(Dropout(), nn.Linear(2 * hidden, 3))
 
     def forward(self, batch: Batch) -> Encoding:
         words = pad(self.embed(batch.sentences, batch.vectors), batch.mask)
         emissions = self.output(self.lstm(words, batch.lengths))
-        return Encoding(emissions, words[..., :0], words[0, :0])
+        return Encoding(emissions.float(), words[..., :0], words[0, :0])
 
 
 class SchemaCRF(EntityNetwork):
@@ -65,9 +66,10 @@ class SchemaCRF(EntityNetwork):
         self.slot_norm = nn.LayerNorm(width)
         self.word_key = nn.Linear(width, width)
         self.slot_key = nn.Linear(width, width)
-        self.slot_parts = nn.Linear(width, 3 * hidden)  # summary, B key, I key
+        self.slot_parts = nn.Linear(width, 4 * hidden)  # a summary, and keys for B and I
         self.first_gates = nn.Linear(width, 1 + N_MATCH_KINDS)
-        self.lstm = BiLSTM(width + hidden + 2 + N_MATCH_KINDS, hidden)
+        self.digest = nn.Linear(width, 2 * hidden)
+        self.lstm = BiLSTM(2 * hidden + 2 + N_MATCH_KINDS, hidden)
         self.tag_keys = nn.Linear(2 * hidden, 2 * hidden)
         self.tag_gates = nn.Linear(2 * hidden, 2 * (2 + N_MATCH_KINDS))
 
@@ -83,40 +85,55 @@ class SchemaCRF(EntityNetwork):
         nn.init.constant_(self.first_gates.bias[1:], 0.5)
 
     def encode_slots(self, domains: Sequence[Domain], vectors: Any) -> Tensor:
-        texts = [slot_words(slot) for domain in domains for slot in domain.slots]
-        means = []
-        for i in range(0, len(texts), SLOTS_PER_BATCH):
-            part = texts[i : i + SLOTS_PER_BATCH]
-            lengths = torch.tensor([len(text) for text in part], device=self.device)
-            words = pad(self.embed(part, vectors), length_mask(lengths))
-            means.append(words.sum(1) / lengths[:, None])
-        return self.slot_norm(torch.cat(means))
+        texts = _slot_texts(domains)
+        parts = (texts[i : i + SLOTS_PER_BATCH] for i in range(0, len(texts), SLOTS_PER_BATCH))
+        return torch.cat([self._pool(self.embed(part, vectors), part) for part in parts])
+
+    def _pool(self, words: Tensor, texts: list[list[str]]) -> Tensor:
+        return self.slot_norm(sum_rows(words, texts))
+
+    def _embed(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        if not self.training:
+            return self.embed(batch.sentences, batch.vectors), self.slot_vectors(batch)
+        # One pass for both halves the work that is done for each weight.
+        texts = _slot_texts(batch.domains)
+        rows = self.embed([*batch.sentences, *texts], batch.vectors)
+        n_words = int(batch.lengths.sum())
+        words, slots = rows.split([n_words, len(rows) - n_words])
+        return words, self._pool(slots, texts)
 
     def forward(self, batch: Batch) -> Encoding:
-        slots = self.slot_vectors(batch)
-        words = pad(self.word_norm(self.embed(batch.sentences, batch.vectors)), batch.mask)
+        words, slots = self._embed(batch)
+        words = self.word_norm(words)
+        keys, gates, digest = (
+            pad(layer(words), batch.mask) for layer in (self.word_key, self.first_gates, self.digest)
+        )
         matches = _matches(batch)  # (lines, words, slots, kinds)
         foreign = ~batch.slot_mask[:, None]
-        summaries, tag_keys = self.slot_parts(slots).split([self.hidden, 2 * self.hidden], dim=1)
+        summaries, tag_keys = self.slot_parts(slots).chunk(2, dim=1)
 
-        gates = self.first_gates(words)
-        first = self.word_key(words) @ self.slot_key(slots).T * words.shape[-1] ** -0.5
+        first = keys @ self.slot_key(slots).T * words.shape[-1] ** -0.5
         first = first - gates[..., :1] + (matches @ gates[..., 1:, None])[..., 0]
         shares = nn.functional.pad(first.masked_fill(foreign, IMPOSSIBLE), (1, 0)).softmax(-1)
         no_slot, by_slot = shares[..., :1], shares[..., 1:]
-        hints = [by_slot @ summaries, no_slot, by_slot.amax(-1, keepdim=True), matches.amax(2)]
-        states = self.lstm(torch.cat([words, *hints], dim=-1), batch.lengths)
+        hints = [no_slot, by_slot.amax(-1, keepdim=True), matches.amax(2)]
+        digest = digest + by_slot @ summaries
+        states = self.lstm(torch.cat([digest, *hints], dim=-1), batch.lengths)
 
         shape = (*batch.mask.shape, 2, -1)  # lines, words, B or I, the rest
         gates = self.tag_gates(states).view(shape)
         scores = torch.einsum(
-            "lwth,sth->lwts", self.tag_keys(states).view(shape), tag_keys.view(-1, 2, self.hidden)
+            "lwth,sth->lwts", self.tag_keys(states).view(shape), tag_keys.reshape(-1, 2, self.hidden)
         )
         scores = scores * self.hidden**-0.5 + gates[..., :1]
         scores = scores + first[:, :, None] * (1 + torch.tanh(gates[..., 1:2]))
         scores = scores + gates[..., 2:] @ matches.transpose(2, 3)
         scores = scores.masked_fill(foreign[:, :, None], IMPOSSIBLE).flatten(2)
-        return Encoding(nn.functional.pad(scores, (1, 0)), words, slots)
+        return Encoding(nn.functional.pad(scores.float(), (1, 0)), pad(words, batch.mask), slots)
+
+
+def _slot_texts(domains: Sequence[Domain]) -> list[list[str]]:
+    return [slot_words(slot) for domain in domains for slot in domain.slots]
 
 
 def slot_words(slot: Slot) -> list[str]:

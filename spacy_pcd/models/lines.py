@@ -1,6 +1,6 @@
 """What the networks read: lines of words, cut into windows and batched by length."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Sized
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -146,3 +146,10 @@ def pad(rows: Tensor, mask: Tensor) -> Tensor:
     """Spread (rows, width) over the true cells of a (sequences, steps) mask."""
     padded = rows.new_zeros(mask.numel(), rows.shape[1])
     return padded.index_copy(0, mask.flatten().nonzero()[:, 0], rows).view(*mask.shape, -1)
+
+
+def sum_rows(rows: Tensor, groups: Sequence[Sized]) -> Tensor:
+    """Sum (rows, width) in runs as long as each group: (groups, width)."""
+    lengths = torch.tensor([len(group) for group in groups], device=rows.device)
+    sums = rows.new_zeros(len(groups), rows.shape[1])
+    return sums.index_add(0, torch.repeat_interleave(lengths), rows)

@@ -1,6 +1,8 @@
 import torch
 from torch import Tensor, nn
 
+from .speed import Dropout
+
 
 class BiLSTM(nn.Module):
     """A BiLSTM whose results do not depend on padding.
@@ -13,7 +15,7 @@ class BiLSTM(nn.Module):
         widths = [input_width] + [2 * hidden] * (depth - 1)
         self.forwards = nn.ModuleList(nn.LSTM(w, hidden, batch_first=True) for w in widths)
         self.backwards = nn.ModuleList(nn.LSTM(w, hidden, batch_first=True) for w in widths)
-        self.dropout = nn.Dropout(0.0)
+        self.dropout = Dropout()
 
     def forward(self, states: Tensor, lengths: Tensor) -> Tensor:
         """(sequences, steps, input width) -> (sequences, steps, 2 * hidden)"""

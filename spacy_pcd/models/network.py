@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from ..schema import Domain
 from .lines import Batch
+from .speed import Dropout
 
 
 class WeakCache(WeakKeyDictionary):
@@ -51,5 +52,5 @@ class Network(nn.Module):
 
     def set_dropout(self, rate: float) -> None:
         for module in self.modules():
-            if isinstance(module, nn.Dropout):
-                module.p = rate
+            if isinstance(module, Dropout):
+                module.rate = rate

@@ -6,7 +6,7 @@ padding in the linear layers makes short texts much faster.
 
 import re
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -14,8 +14,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from .embed import Embed
-from .lines import length_mask
 from .pieces import N_SHAPES, WordPieces
+from .speed import Dropout
 
 ROW_MULTIPLE = 32  # oneDNN compiles and keeps a kernel for each shape of matrix
 _CHECKPOINT_NAMES = {
@@ -32,6 +32,32 @@ _CHECKPOINT_NAMES = {
 }
 
 
+class Packing(NamedTuple):
+    """Sentences side by side in rows of equal length, for attention with little padding."""
+
+    grid: Tensor  # (rows, columns): the piece in each cell
+    cells: Tensor  # (pieces,): the cell of each piece
+    bias: Tensor  # (rows, 1, columns, columns): keeps the sentences of a row apart
+
+
+def pack(lengths: Sequence[int], n_pieces: int, device: torch.device) -> Packing:
+    columns = max(lengths) + -max(lengths) % 16
+    cells = np.zeros(n_pieces, dtype=np.int64)
+    owners = np.full(len(lengths) * columns, -1)
+    grid = np.zeros(len(owners), dtype=np.int64)
+    piece = cell = 0
+    for sentence, length in enumerate(lengths):
+        if cell % columns + length > columns:
+            cell += -cell % columns
+        cells[piece : piece + length] = range(cell, cell + length)
+        grid[cell : cell + length] = range(piece, piece + length)
+        owners[cell : cell + length] = sentence
+        piece, cell = piece + length, cell + length
+    grid, owners = (a[: cell + -cell % columns].reshape(-1, columns) for a in (grid, owners))
+    bias = (owners[:, None, :, None] != owners[:, None, None, :]) * np.float32(-1e4)
+    return Packing(*(torch.from_numpy(array).to(device) for array in (grid, cells, bias)))
+
+
 class TransformerLayer(nn.Module):
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
@@ -41,16 +67,18 @@ class TransformerLayer(nn.Module):
         self.expand = nn.Linear(width, 4 * width)
         self.shrink = nn.Linear(4 * width, width)
         self.output_norm = nn.LayerNorm(width, eps=1e-12)
-        self.dropout = nn.Dropout(0.0)
+        self.dropout = Dropout()
 
-    def forward(self, x: Tensor, grid: Tensor, cells: Tensor, mask: Tensor) -> Tensor:
-        """(pieces, width) -> the same. `grid` pads the pieces, and `cells` undoes that."""
+    def forward(self, x: Tensor, packing: Packing) -> Tensor:
+        """(pieces, width) -> (pieces, width)"""
+        grid, cells, bias = packing
         query, key, value = (
-            layer(x).index_select(0, grid).view(*mask.shape, self.heads, -1).transpose(1, 2)
+            layer(x).index_select(0, grid.flatten()).view(*grid.shape, self.heads, -1).transpose(1, 2)
             for layer in (self.query, self.key, self.value)
         )
-        seen = functional.scaled_dot_product_attention(query, key, value, mask[:, None, None])
-        seen = seen.transpose(1, 2).reshape(mask.numel(), -1).index_select(0, cells)
+        # torch's fused attention is many times slower than this on short bfloat16 sequences.
+        weights = (query @ key.transpose(2, 3) * query.shape[-1] ** -0.5 + bias).softmax(-1)
+        seen = (weights @ value).transpose(1, 2).reshape(grid.numel(), -1).index_select(0, cells)
         x = self.attention_norm(x + self.dropout(self.mix(seen)))
         return self.output_norm(x + self.dropout(self.shrink(functional.gelu(self.expand(x)))))
 
@@ -64,7 +92,7 @@ class Transformer(Embed):
         self.positions = nn.Parameter(torch.zeros(512, width), requires_grad=False)
         self.shapes = nn.Parameter(torch.zeros(N_SHAPES, width))
         self.norm = nn.LayerNorm(width, eps=1e-12)
-        self.dropout = nn.Dropout(0.0)
+        self.dropout = Dropout()
         self.layers = nn.ModuleList(TransformerLayer(width, heads) for _ in range(depth))
         self.splitter = WordPieces("")
 
@@ -93,27 +121,25 @@ class Transformer(Embed):
         self.splitter = WordPieces(state.cpu().numpy().tobytes().decode())
 
     def forward(self, sentences: Sequence[Sequence[str]], vectors: Any) -> Tensor:
-        ids, shapes, lengths, word_sizes, in_word = (
-            torch.tensor(values, device=self.pieces.device)
-            for values in self.splitter.split(sentences)
+        pieces = self.splitter.split(sentences)
+        device = self.pieces.device
+        filler = [0] * (-len(pieces.ids) % ROW_MULTIPLE)
+        positions = [i for length in pieces.lengths for i in range(length)]
+        x = sum(
+            table.index_select(0, torch.tensor(rows + filler, device=device))
+            for table, rows in (
+                (self.pieces, pieces.ids),
+                (self.positions, positions),
+                (self.shapes, pieces.shapes),
+            )
         )
-        mask = length_mask(lengths)
-        filler = (0, -len(ids) % ROW_MULTIPLE)
-        cells = functional.pad(mask.flatten().nonzero()[:, 0], filler)
-        grid = mask.flatten().cumsum(0) - 1
-        x = self.pieces[functional.pad(ids, filler)] + self.positions[cells % mask.shape[1]]
-        x = self.dropout(self.norm(x + self.shapes.index_select(0, functional.pad(shapes, filler))))
-        with torch.autocast(x.device.type, torch.bfloat16, self.training and _has_bfloat16(x)):
-            for layer in self.layers:
-                x = layer(x, grid, cells, mask)
+        x = self.dropout(self.norm(x))
+        packing = pack(pieces.lengths, len(x), device)
+        for layer in self.layers:
+            x = layer(x, packing)
+        word_sizes = torch.tensor(pieces.word_sizes, device=device)
+        in_word = torch.tensor(pieces.in_word, device=device)
         sums = x.new_zeros(len(word_sizes), self.width).index_add(
             0, torch.repeat_interleave(word_sizes), x.index_select(0, in_word)
         )
         return sums / word_sizes[:, None]
-
-
-def _has_bfloat16(x: Tensor) -> bool:
-    """Whether bfloat16 is native: emulated, it is slower than float32."""
-    if x.is_cuda:
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))

@@ -11,7 +11,7 @@ from ..phrases import split_words
 from ..schema import Domain, name_words
 from .crf import IMPOSSIBLE
 from .embed import Embed
-from .lines import WINDOW, Batch, length_mask, pad
+from .lines import WINDOW, Batch, length_mask, pad, sum_rows
 from .lstm import BiLSTM
 from .network import Network
 
@@ -33,7 +33,7 @@ class MarkedSpanEncoder(nn.Module):
         sequences, inner = insert_markers(batch)
         table = torch.cat([self.markers.weight, words])
         states = _read(self.context, table, sequences, batch)
-        return _sum_rows(_read(self.span, states, inner, batch), inner)
+        return sum_rows(_read(self.span, states, inner, batch), inner)
 
 
 def insert_markers(batch: Batch) -> tuple[list[list[int]], list[list[int]]]:
@@ -67,13 +67,6 @@ def _read(lstm: BiLSTM, table: Tensor, sequences: list[list[int]], batch: Batch)
     return lstm(pad(rows, mask), lengths)[mask]
 
 
-def _sum_rows(rows: Tensor, groups: Sequence[Sequence]) -> Tensor:
-    lengths = torch.tensor([len(group) for group in groups], device=rows.device)
-    return rows.new_zeros(len(groups), rows.shape[1]).index_add(
-        0, torch.repeat_interleave(lengths), rows
-    )
-
-
 class TypeNetwork(Network):
     """`forward` gives (spans of all lines, slots) logits. A batch must hold a span."""
 
@@ -82,7 +75,7 @@ class TypeNetwork(Network):
 
     def forward(self, batch: Batch) -> Tensor:
         lines = batch.tensor([i for i, line in enumerate(batch.lines) for _ in line.spans])
-        return self.score(batch).masked_fill(~batch.slot_mask[lines], IMPOSSIBLE)
+        return self.score(batch).float().masked_fill(~batch.slot_mask[lines], IMPOSSIBLE)
 
     def loss(self, batch: Batch) -> Tensor:
         slots = [
@@ -105,7 +98,7 @@ class MarkerTyper(TypeNetwork):
 
     def encode_slots(self, domains: Sequence[Domain], vectors: Any) -> Tensor:
         texts = [words[:WINDOW] for domain in domains for words in _descriptions(domain)]
-        return _sum_rows(self.embed(texts, vectors), texts)
+        return sum_rows(self.embed(texts, vectors), texts)
 
     def score(self, batch: Batch) -> Tensor:
         spans = self.spans(self.embed(batch.sentences, batch.vectors), batch)

@@ -10,6 +10,7 @@ from thinc.api import ArgsKwargs, Model, Optimizer, PyTorchShim, PyTorchWrapper_
 
 from .lines import Batch
 from .network import Network
+from .speed import mixed_precision
 
 
 class NetworkShim(PyTorchShim):
@@ -25,7 +26,8 @@ class NetworkShim(PyTorchShim):
         """Get the batch's loss, and a callback that backpropagates it times a factor."""
         self._model.train()
         try:
-            loss = self._model.loss(*inputs.args)
+            with mixed_precision(self.device):
+                loss = self._model.loss(*inputs.args)
         finally:
             self._model.eval()
         return loss.item(), lambda factor: (loss * factor).backward()

@@ -56,22 +56,26 @@ def create_reader(path: Path | None) -> Callable[[Language], Iterable[Example]]:
 
 
 def batch_by_domain(
-    examples: Iterable[Example], size: int, buffer: int
+    examples: Iterable[Example], size: int, min_batches: int, buffer: int
 ) -> Iterator[list[Example]]:
-    """Shuffle batches that each hold one domain, and texts of similar length."""
+    """Shuffle batches that each hold one domain, and texts of similar length.
+
+    A domain with fewer than `min_batches` batches in a buffer of examples is repeated.
+    """
     for chunk in minibatch(examples, buffer):
         by_domain: dict[str | None, list[Example]] = {}
         for example in chunk:
             by_domain.setdefault(domain_name(example), []).append(example)
-        batches = [
-            batch
-            for group in by_domain.values()
-            for run in minibatch(group, size * SORTED_BATCHES)
-            for batch in minibatch(sorted(run, key=len), size)
-        ]
+        batches: list[list[Example]] = []
+        for group in by_domain.values():
+            enough = len(batches) + max(min_batches, 1)
+            while len(batches) < enough:
+                for run in minibatch(group, size * SORTED_BATCHES):
+                    batches += minibatch(sorted(run, key=len), size)
+                random.shuffle(group)
         random.shuffle(batches)
         yield from batches
 
 
-def create_batcher(size: int, buffer: int = 20000) -> Callable:
-    return partial(batch_by_domain, size=size, buffer=buffer)
+def create_batcher(size: int, min_batches: int = 1, buffer: int = 20000) -> Callable:
+    return partial(batch_by_domain, size=size, min_batches=min_batches, buffer=buffer)

@@ -1,0 +1,78 @@
+"""Scores on domains that training never sees. Every choice about the model is made on these."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from random import Random
+from statistics import mean
+from typing import Any
+
+from spacy.language import Language
+from spacy.training import Example
+
+from spacy_pcd import set_schema
+from spacy_pcd.formats.records import Record
+from spacy_pcd.training.corpus import make_example
+from spacy_pcd.training.segments import to_record
+
+from .sources import Source
+
+SETTINGS = ("names", "descriptions", "values")
+
+
+def sample_lines(source: Source, n_lines: int, seed: str) -> list[Record]:
+    """Draw distinct lines, all of whose slots the domain offers. Assistants' turns are left out."""
+    rng = Random(seed)
+    pool = [line for line in source.records if line.data.get("speaker") != "system" and line.spans]
+    pool = pool or [to_record(source.draw(rng), source.name) for _ in range(2 * n_lines)]
+    usable = {
+        line.text: line for line in pool if all(span.label in source.names for span in line.spans)
+        and all(a.end <= b.start for a, b in pairwise(line.spans))
+    }
+    return rng.sample(list(usable.values()), min(n_lines, len(usable)))
+
+
+def make_schema(sources: list[Source], setting: str) -> dict[str, Any]:
+    domains = {}
+    for source in sources:
+        slots: dict[str, dict[str, Any]] = {slot: {} for slot in source.names}
+        if setting == "descriptions":
+            for slot, entry in slots.items():
+                entry["description"] = next(iter(source.descriptions[slot]), None)
+        if setting == "values":
+            for slot, values in first_values(sample_lines(source, 300, "values")).items():
+                slots[slot]["examples"] = values
+        domains[source.name] = {"slots": slots}
+    return {"domains": domains}
+
+
+def first_values(lines: list[Record], count: int = 3) -> dict[str, list[str]]:
+    """The first distinct values of each slot."""
+    values: dict[str, dict[str, None]] = {}
+    for line in lines:
+        for start, end, label in line.spans:
+            values.setdefault(label, {})[line.text[start:end]] = None
+    return {slot: list(found)[:count] for slot, found in values.items()}
+
+
+class Development:
+    def __init__(self, nlp: Language, sources: dict[str, list[Source]], n_lines: int) -> None:
+        self.nlp = nlp
+        self.sources = sources
+        self.examples = {
+            corpus: [
+                make_example(nlp, line)
+                for source in group
+                for line in sample_lines(source, n_lines // len(group), "lines")
+            ]
+            for corpus, group in sources.items()
+        }
+
+    def sets(self, setting: str) -> Iterator[tuple[str, list[Example]]]:
+        """Give each corpus's examples, with the pipeline set to its schema."""
+        for corpus, group in self.sources.items():
+            set_schema(self.nlp, make_schema(group, setting))
+            yield corpus, self.examples[corpus]
+
+    def scores(self, setting: str) -> dict[str, float]:
+        f1 = {name: 100 * self.nlp.evaluate(egs)["ents_f"] for name, egs in self.sets(setting)}
+        return {name: round(f, 1) for name, f in {**f1, "mean": mean(f1.values())}.items()}

@@ -1,0 +1,1 @@
+"""The general English model: its weights, and the pipeline that holds them."""
