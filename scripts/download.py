@@ -16,13 +16,17 @@ SOURCES = ROOT / "scripts" / "sources.tsv"
 DOWNLOADS = ROOT / "downloads"
 
 
-def download(name: str) -> list[Path]:
-    """Get the files of a set that sources.tsv lists, fetching those that are missing."""
+def rows_of(name: str) -> list[dict[str, str]]:
     with SOURCES.open(encoding="utf-8") as lines:
         rows = [row for row in csv.DictReader(lines, delimiter="\t") if row["set"] == name]
     if not rows:
         raise SystemExit(f"{SOURCES} lists no set {name!r}.")
-    return [fetch(row["repository"], row["commit"], row["path"], row["sha256"]) for row in rows]
+    return rows
+
+
+def download(name: str) -> list[Path]:
+    """Get the files of a set that sources.tsv lists, fetching those that are missing."""
+    return [fetch(r["repository"], r["commit"], r["path"], r["sha256"]) for r in rows_of(name)]
 
 
 def fetch(repository: str, commit: str, path: str, sha256: str | None) -> Path:

@@ -1,5 +1,7 @@
 """Slot filling for spaCy, with few labelled examples or none."""
 
 from .components.typer import set_schema
+from .general.fitting import fit
+from .general.pipeline import load
 
-__all__ = ["set_schema"]
+__all__ = ["fit", "load", "set_schema"]

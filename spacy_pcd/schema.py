@@ -85,6 +85,15 @@ class Schema:
             )
         return self.domains[name]
 
+    def check_labels(self, domain: str | None, labels: set[str]) -> None:
+        slots = self.get_domain(domain).index
+        if missing := sorted(labels - slots.keys()):
+            where = f"the domain {domain!r}" if domain else "the schema"
+            raise ValueError(
+                f"The label {missing[0]!r} is not a slot of {where}, which has "
+                f"{', '.join(slots)}. Add the slot, or correct the examples."
+            )
+
     @cached_property
     def all_slots(self) -> Domain:
         if len(self.domains) == 1:

@@ -2,11 +2,12 @@
 
 import unicodedata
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import accumulate, pairwise
 
 from spacy.tokens import Doc
 from spacy.training import Example
+from spacy.util import logger
 
 from ..models.lines import Line, WordSpan
 from ..schema import Domain
@@ -74,6 +75,17 @@ class Gold:
             word = _ink(self.words[i])
             self.words[i : i + 1] = [word[:cut], word[cut:]]
             self._edges.insert(i + 1, offset)
+
+
+def report_off_edges(golds: Sequence[Gold]) -> None:
+    if off_edges := [text for gold in golds for text in gold.off_edges]:
+        logger.warning(
+            "%d of %d gold spans start or end inside a token, such as %r. They are kept: "
+            "training widens them to whole tokens, or splits a token that two of them share.",
+            len(off_edges),
+            sum(len(gold.labels) for gold in golds),
+            off_edges[0],
+        )
 
 
 def _ink(word: str) -> str:

@@ -7,7 +7,6 @@ from typing import Any, Self
 from spacy.pipeline import TrainablePipe
 from spacy.tokens import Doc
 from spacy.training import Example, validate_examples, validate_get_examples
-from spacy.util import logger
 from spacy.vocab import Vocab
 from thinc.api import Model, Optimizer
 
@@ -16,7 +15,7 @@ from ..models.lines import Batch, Line, Window, batch_by_length, cut_windows
 from ..models.pretrained import load_pretrained
 from ..models.wrapper import get_network
 from ..schema import DEFAULT_DOMAIN, Domain, Schema, SchemaLike
-from .alignment import Gold, domain_name
+from .alignment import Gold, domain_name, report_off_edges
 
 FORMAT = 1
 TRAINING_WORDS_PER_BATCH = 2048
@@ -65,22 +64,18 @@ class SlotPipe(TrainablePipe):
         self.cfg.update(schema=schema.to_dict(), schema_grows=grows)
 
     def _add_labels(self, labels: dict[str | None, set[str]]) -> int:
+        """Add labels to a schema that grows, or check that a given one has them."""
+        if not self.cfg["schema_grows"]:
+            for name, found in labels.items():
+                self.schema.check_labels(name, found)
+            return 0
         known = {name: set(domain.index) for name, domain in self.schema.domains.items()}
-        added = 0
+        grown = dict(known)
         for name, found in labels.items():
-            if self.cfg["schema_grows"]:
-                slots = known.setdefault(name or DEFAULT_DOMAIN, set())
-                added += bool(found - slots) or (name or DEFAULT_DOMAIN) not in self.schema.domains
-                slots |= found
-            elif missing := found - self.schema.get_domain(name).index.keys():
-                where = f"the domain {name!r}" if name else "the schema"
-                raise ValueError(
-                    f"The examples use labels that {where} lacks: {', '.join(sorted(missing))}. "
-                    "Add them to the schema, or correct the examples."
-                )
-        if added:
-            self._use_schema(Schema.from_labels(known), grows=True)
-        return int(added > 0)
+            grown[name or DEFAULT_DOMAIN] = found | grown.get(name or DEFAULT_DOMAIN, set())
+        if grown != known:
+            self._use_schema(Schema.from_labels(grown), grows=True)
+        return int(grown != known)
 
     def _initialize(
         self,
@@ -88,35 +83,26 @@ class SlotPipe(TrainablePipe):
         schema: SchemaLike | None,
         pretrained: str | None,
         *,
-        summarise: bool,
+        report: bool,
     ) -> None:
-        if get_examples is not None:
-            validate_get_examples(get_examples, f"{type(self).__name__}.initialize")
         if schema is not None:
             self.set_schema(schema)
-        golds = [gold for gold, _ in self._align(list(get_examples()) if get_examples else [])]
-        if summarise and (off_edges := [text for gold in golds for text in gold.off_edges]):
-            logger.warning(
-                "%d of %d gold spans start or end inside a token, such as %r. They are kept: "
-                "training widens them to whole tokens, or splits a token that two of them share.",
-                len(off_edges),
-                sum(len(gold.labels) for gold in golds),
-                off_edges[0],
-            )
+        if get_examples is not None:
+            validate_get_examples(get_examples, f"{type(self).__name__}.initialize")
+            self.gold_lines(list(get_examples()), report=report)
         self.network.reset()
         load_pretrained(self.network, pretrained)
         self.cfg["initialized"] = True
 
-    def _align(self, examples: Sequence[Example]) -> list[tuple[Gold, str | None]]:
+    def gold_lines(self, examples: Sequence[Example], *, report: bool = False) -> list[Line]:
         aligned = [(Gold(example), domain_name(example)) for example in examples]
         labels: dict[str | None, set[str]] = {}
         for gold, name in aligned:
             labels.setdefault(name, set()).update(gold.labels)
         self._add_labels(labels)
-        return aligned
-
-    def gold_lines(self, examples: Sequence[Example]) -> list[Line]:
-        return [gold.line(self.schema.get_domain(name)) for gold, name in self._align(examples)]
+        if report:
+            report_off_edges([gold for gold, _ in aligned])
+        return [gold.line(self.schema.get_domain(name)) for gold, name in aligned]
 
     def windows(self, lines: Sequence[Line]) -> list[Window]:
         return cut_windows(lines)

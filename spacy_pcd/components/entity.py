@@ -10,7 +10,7 @@ from spacy.training import Example
 from thinc.api import Model, Optimizer
 
 from ..models.decoding import ScoredSpan, decode_spans
-from ..models.lines import Encoding, Line, batch_by_domain, cut_windows
+from ..models.lines import Encoding, Line, batch_for_prediction, cut_windows
 from ..models.network import WeakCache
 from . import SPANS_KEY, UNTYPED
 from .alignment import domain_name, visible_words
@@ -53,7 +53,7 @@ class EntityFinder(SlotPipe):
 
         Naming a `target` domain turns instance weighting on.
         """
-        self._initialize(get_examples, slots, pretrained, summarise=True)
+        self._initialize(get_examples, slots, pretrained, report=True)
         self.domain_weights = {}
         if target:
             weights = weigh_domains(self.schema, target, alpha, beta, target_weight)
@@ -63,7 +63,7 @@ class EntityFinder(SlotPipe):
     def encode(self, lines: Sequence[Line]) -> None:
         """Set the encoding of each line that has words."""
         parts: dict[int, list[tuple[int, Encoding]]] = {}
-        for windows in batch_by_domain(cut_windows(lines)):
+        for windows in batch_for_prediction(cut_windows(lines)):
             emissions, states, slots = self.model.predict(self.make_batch(windows))
             for i, window in enumerate(windows):
                 own = (i, slice(window.first, window.last))

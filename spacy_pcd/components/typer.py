@@ -10,7 +10,7 @@ from spacy.tokens import Doc, Span
 from spacy.training import Example
 from thinc.api import Model
 
-from ..models.lines import Line, Window, WordSpan, batch_by_domain, cut_windows
+from ..models.lines import Line, Window, WordSpan, batch_for_prediction, cut_windows
 from ..models.typer import SharedTyper
 from ..schema import Domain, SchemaLike
 from . import SPANS_KEY, UNTYPED
@@ -57,7 +57,7 @@ class SpanTyper(SlotPipe):
                 raise ValueError(f"'{self.name}' must come after '{self.finder.name}'.")
         if self.finder and slots is None and not self.finder.cfg["schema_grows"]:
             slots = self.finder.schema
-        self._initialize(get_examples, slots, pretrained, summarise=not self.finder)
+        self._initialize(get_examples, slots, pretrained, report=not self.finder)
         self.cfg["calibration"] = {}
 
     def windows(self, lines: Sequence[Line]) -> list[Window]:
@@ -74,7 +74,7 @@ class SpanTyper(SlotPipe):
         self._require_initialized()
         read = [self._read(doc) for doc in docs]
         typed: list[list[Typed]] = [[] for _ in read]
-        for windows in batch_by_domain(self.windows([line for line, _ in read])):
+        for windows in batch_for_prediction(self.windows([line for line, _ in read])):
             types = self.model.predict(self.make_batch(windows)).softmax(1).cpu().numpy()
             ends = np.cumsum([len(window.spans) for window in windows])
             for window, rows in zip(windows, np.split(types, ends[:-1]), strict=True):

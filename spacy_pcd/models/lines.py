@@ -105,7 +105,7 @@ def batch_by_length(windows: Sequence[Window], size: int = WORDS_PER_BATCH) -> l
     return batches
 
 
-def batch_by_domain(windows: Sequence[Window]) -> list[list[Window]]:
+def batch_for_prediction(windows: Sequence[Window]) -> list[list[Window]]:
     """Batch for prediction, where a batch's table of slots is its one domain's."""
     by_domain: dict[Domain, list[Window]] = {}
     for window in windows:

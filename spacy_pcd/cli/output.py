@@ -1,0 +1,57 @@
+"""Outputs that appear whole or not at all, and replace nothing unasked."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, BinaryIO
+
+import typer
+
+
+@contextmanager
+def _staged(path: Path, force: bool) -> Iterator[Path]:
+    """Give a path beside this one, whose content takes its place if all goes well."""
+    path = path.resolve()
+    is_empty_folder = path.is_dir() and not any(path.iterdir())
+    if path.exists() and not is_empty_folder and not force:
+        raise ValueError(f"{path} exists. Choose another output, or replace it with --force.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=path.parent, prefix=".spacy-pcd-") as folder:
+        yield Path(folder, "new")
+        if path.is_dir():
+            path.rename(Path(folder, "old"))
+        Path(folder, "new").replace(path)
+
+
+@contextmanager
+def new_file(path: Path, force: bool) -> Iterator[BinaryIO]:
+    if path.exists() and not path.is_file():
+        raise ValueError(f"{path} is not a regular file.")
+    with _staged(path, force) as staged, staged.open("wb") as file:
+        yield file
+
+
+@contextmanager
+def new_pipeline_folder(path: Path, force: bool) -> Iterator[Path]:
+    has_content = path.exists() and (not path.is_dir() or any(path.iterdir()))
+    if has_content and not all((path / name).exists() for name in ("meta.json", "config.cfg")):
+        raise ValueError(f"{path} exists and is not a pipeline. Choose another output.")
+    with _staged(path, force) as staged:
+        yield staged
+
+
+def show_tagged(record: dict[str, Any], file: BinaryIO) -> None:
+    if not file.isatty():
+        file.write(json.dumps(record, ensure_ascii=False).encode() + b"\n")
+        return
+    # Control characters in a text must not reach the terminal.
+    text = "".join(c if c.isprintable() else " " for c in record["text"])
+    parts, done = [], 0
+    for span in record["spans"]:
+        value = typer.style(text[span["start"] : span["end"]], fg="green", bold=True)
+        label = typer.style(f"{span['label']} {span['score']:.2f}", fg="cyan")
+        parts += [text[done : span["start"]], f"[{value}]({label})"]
+        done = span["end"]
+    typer.echo("".join(parts) + text[done:])
