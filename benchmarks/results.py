@@ -27,9 +27,7 @@ def score(nlp: Language, records: Iterable[Record]) -> dict[str, Any]:
         "precision": percent(scores["ents_p"]),
         "recall": percent(scores["ents_r"]),
         "boundary_f1": percent(scores.get("bounds_f")),
-        "slots": {
-            slot: percent(prf["f"]) for slot, prf in (scores["ents_per_type"] or {}).items()
-        },
+        "slots": {slot: percent(prf["f"]) for slot, prf in (scores["ents_per_type"] or {}).items()},
     }
 
 

@@ -27,7 +27,9 @@ def read_sgd_dialogues(path: Path) -> Iterator[Record]:
     for dialogue in srsly.read_json(path):
         for turn in dialogue["turns"]:
             for frame in turn["frames"]:
-                spans = [CharSpan(s["start"], s["exclusive_end"], s["slot"]) for s in frame["slots"]]
+                spans = [
+                    CharSpan(s["start"], s["exclusive_end"], s["slot"]) for s in frame["slots"]
+                ]
                 speaker = {"speaker": turn["speaker"].lower()}
                 yield Record(turn["utterance"], sorted(spans), frame["service"], data=speaker)
 

@@ -25,7 +25,9 @@ def sample_lines(source: Source, n_lines: int, seed: str) -> list[Record]:
     pool = [line for line in source.records if line.data.get("speaker") != "system" and line.spans]
     pool = pool or [to_record(source.draw(rng), source.name) for _ in range(2 * n_lines)]
     usable = {
-        line.text: line for line in pool if all(span.label in source.names for span in line.spans)
+        line.text: line
+        for line in pool
+        if all(span.label in source.names for span in line.spans)
         and all(a.end <= b.start for a, b in pairwise(line.spans))
     }
     return rng.sample(list(usable.values()), min(n_lines, len(usable)))

@@ -119,7 +119,9 @@ class Episodes:
     def _word_slot(self, source: Source, key: str, rng: Random, described: float) -> Slot:
         names, descriptions = source.names[key], source.descriptions[key]
         name = names[0] if rng.random() < 0.2 else rng.choice(names)
-        return Slot(name, rng.choice(descriptions) if descriptions and rng.random() < described else "")
+        return Slot(
+            name, rng.choice(descriptions) if descriptions and rng.random() < described else ""
+        )
 
     def _distractors(self, source: Source, rng: Random, described: float) -> list[Slot]:
         """Slots of other domains, which nothing here fills."""

@@ -7,7 +7,7 @@ from random import Random
 
 import spacy
 
-_MARKS = frozenset(",.?!;:\"()")
+_MARKS = frozenset(',.?!;:"()')
 _TOKENIZER = spacy.blank("en").tokenizer
 
 
@@ -46,7 +46,9 @@ def mistype(word: str, rng: Random) -> str:
     if len(word) < 4 or not word.isalpha():
         return word
     i = rng.randrange(1, len(word) - 1)
-    pair = rng.choice([word[i], word[i + 1] + word[i], word[i] + rng.choice(string.ascii_lowercase)])
+    pair = rng.choice(
+        [word[i], word[i + 1] + word[i], word[i] + rng.choice(string.ascii_lowercase)]
+    )
     return word[:i] + pair + word[i + 2 :]
 
 

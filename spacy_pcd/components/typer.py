@@ -132,7 +132,9 @@ class SpanTyper(SlotPipe):
                 earlier = span._.pcd_scores or {}
                 # Another component's span is typed however unsure the model is.
                 if score > 0 and (score >= self.threshold or UNTYPED not in earlier):
-                    filled.append(Span(doc, span.start, span.end, label, span.kb_id, span_id=span.id))
+                    filled.append(
+                        Span(doc, span.start, span.end, label, span.kb_id, span_id=span.id)
+                    )
                     span._.pcd_scores = {**earlier, label: score}
                 else:
                     span._.pcd_scores = None

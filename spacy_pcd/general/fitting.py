@@ -75,8 +75,18 @@ def fit(
             trainer.step(lines + (rng.choice(rehearsal) if rng.random() < REHEARSE else []))
     if variation.LISTED:
         seen = {v.domain.name: v.seen_values() for v in variations}
-        schema = Schema(Domain(n, [replace(s, examples=[*s.phrases, *seen.get(n, {}).get(s.name, [])]) for s in d.slots]) for n, d in schema.domains.items())
-        finder.set_schema(schema); typer.set_schema(schema)
+        schema = Schema(
+            Domain(
+                n,
+                [
+                    replace(s, examples=[*s.phrases, *seen.get(n, {}).get(s.name, [])])
+                    for s in d.slots
+                ],
+            )
+            for n, d in schema.domains.items()
+        )
+        finder.set_schema(schema)
+        typer.set_schema(schema)
     return nlp
 
 

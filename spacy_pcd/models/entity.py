@@ -106,7 +106,8 @@ class SchemaCRF(EntityNetwork):
         words, slots = self._embed(batch)
         words = self.word_norm(words)
         keys, gates, digest = (
-            pad(layer(words), batch.mask) for layer in (self.word_key, self.first_gates, self.digest)
+            pad(layer(words), batch.mask)
+            for layer in (self.word_key, self.first_gates, self.digest)
         )
         matches = _matches(batch)  # (lines, words, slots, kinds)
         foreign = ~batch.slot_mask[:, None]
@@ -123,7 +124,9 @@ class SchemaCRF(EntityNetwork):
         shape = (*batch.mask.shape, 2, -1)  # lines, words, B or I, the rest
         gates = self.tag_gates(states).view(shape)
         scores = torch.einsum(
-            "lwth,sth->lwts", self.tag_keys(states).view(shape), tag_keys.reshape(-1, 2, self.hidden)
+            "lwth,sth->lwts",
+            self.tag_keys(states).view(shape),
+            tag_keys.reshape(-1, 2, self.hidden),
         )
         scores = scores * self.hidden**-0.5 + gates[..., :1]
         scores = scores + first[:, :, None] * (1 + torch.tanh(gates[..., 1:2]))

@@ -73,7 +73,10 @@ class TransformerLayer(nn.Module):
         """(pieces, width) -> (pieces, width)"""
         grid, cells, bias = packing
         query, key, value = (
-            layer(x).index_select(0, grid.flatten()).view(*grid.shape, self.heads, -1).transpose(1, 2)
+            layer(x)
+            .index_select(0, grid.flatten())
+            .view(*grid.shape, self.heads, -1)
+            .transpose(1, 2)
             for layer in (self.query, self.key, self.value)
         )
         # torch's fused attention is many times slower than this on short bfloat16 sequences.
@@ -103,7 +106,9 @@ class Transformer(Embed):
             names.sub(lambda match: _CHECKPOINT_NAMES[match[0]], name.removeprefix("bert.")): value
             for name, value in weights.items()
         }
-        renamed["shapes"] = renamed["embeddings.token_type_embeddings.weight"][0].repeat(N_SHAPES, 1)
+        renamed["shapes"] = renamed["embeddings.token_type_embeddings.weight"][0].repeat(
+            N_SHAPES, 1
+        )
         with torch.no_grad():
             for name, parameter in self.named_parameters():
                 if name not in renamed or renamed[name].shape != parameter.shape:

@@ -67,7 +67,7 @@ class Variation:
                 seen = [
                     " ".join(words)
                     for rank, (words, n) in enumerate(self.counts[i].most_common())
-                    if LISTED and (rank < MAX_SHOWN_PHRASES or self.rng.random() > 0.7**(n*n))
+                    if LISTED and (rank < MAX_SHOWN_PHRASES or self.rng.random() > 0.7 ** (n * n))
                 ]
                 slots.append(replace(slot, examples=[*slot.phrases, *seen]))
             elif number < N_SCHEMAS * UNSEEN_SLOT_RATE:
@@ -107,4 +107,6 @@ class Variation:
         return value
 
     def _with_noise(self, words: list[str]) -> list[str]:
-        return [word for word in words if self.rng.random() >= NOISE_RATE] if len(words) > 1 else words
+        return (
+            [word for word in words if self.rng.random() >= NOISE_RATE] if len(words) > 1 else words
+        )
