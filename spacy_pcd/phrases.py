@@ -5,8 +5,6 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-import numpy as np
-
 _HAN = "\u3400-\u9fff"
 _WORD = re.compile(rf"[^\W_{_HAN}]+|\S")
 
@@ -41,7 +39,7 @@ class PhraseIndex:
     def slots_listing(self, text: str) -> set[int]:
         return self._slots_by_phrase.get(_key(text), set())
 
-    def match(self, words: Sequence[str]) -> np.ndarray:
+    def match(self, words: Sequence[str]) -> list[tuple[int, int, int]]:
         """Find (word, slot, kind of match) rows. Some may be repeated."""
         keys = [_key(word) for word in words]
         rows: list[tuple[int, int, int]] = []
@@ -55,7 +53,7 @@ class PhraseIndex:
                 for slot in self._slots_by_phrase.get(text, ()):
                     rows += [(start, slot, STARTS_PHRASE), (last, slot, ENDS_PHRASE)]
                     rows += [(i, slot, CONTINUES_PHRASE) for i in range(start + 1, last + 1)]
-        return np.array(rows, dtype=np.int64).reshape(-1, 3)
+        return rows
 
     def _is_prefix(self, text: str) -> bool:
         i = bisect_left(self._sorted_phrases, text)

@@ -57,7 +57,9 @@ def first_values(lines: list[Record], count: int = 3) -> dict[str, list[str]]:
 
 
 class Development:
-    def __init__(self, nlp: Language, sources: dict[str, list[Source]], n_lines: int) -> None:
+    def __init__(
+        self, nlp: Language, sources: dict[str, list[Source]], n_lines: int = 1000
+    ) -> None:
         self.nlp = nlp
         self.sources = sources
         self.examples = {

@@ -16,13 +16,12 @@ from .sources import SHARES, Sentence, Source
 from .styles import Style, vary_value
 
 MAX_OWN_SLOTS = 12
-BANK_SENTENCES = 120
+BANK_SENTENCES = 80
 # Corpora disagree on whether these belong to a value. Example values are to settle it.
-LEADING_WORDS = frozenset(
-    "a an the my our in on at for from by to with within under over about around near after "
-    "before until".split()
-)
 ARTICLES = frozenset(("a", "an", "the", "my", "our"))
+LEADING_WORDS = ARTICLES | frozenset(
+    "in on at for from by to with within under over about around near after before until".split()
+)
 VAGUE_NAMES = "item,entity,object,value,field,thing,info,detail,attribute,name,type".split(",")
 OPENERS = "please,hey,ok,um,hi there,so,well,hello,actually,quick question,sorry,yes,no".split(",")
 CLOSERS = "please,thanks,thank you,for me,if you can,if possible".split(",")
@@ -138,7 +137,7 @@ class Episodes:
         self, source: Source, key: str, convention: str, sentences: list[Sentence], rng: Random
     ) -> list[str]:
         """Values as a user would list them: seldom complete, and now and then misleading."""
-        bank = self._bank(source).get(key, [])
+        bank = self.bank(source).get(key, [])
         present = [text for sentence in sentences for text, slot in sentence if slot == key]
         if rng.random() < 0.55:
             bank = [pair for pair in bank if pair[1].text not in present] or bank
@@ -152,7 +151,7 @@ class Episodes:
             examples += rng.choice(rng.choice(sentences)).text.split()[-1:]
         return examples
 
-    def _bank(self, source: Source) -> dict[str, list[Sentence]]:
+    def bank(self, source: Source) -> dict[str, list[Sentence]]:
         """Each slot's values, with the text before them."""
         if id(source) not in self._banks:
             rng = Random(source.name)

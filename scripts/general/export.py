@@ -3,9 +3,7 @@
 from pathlib import Path
 from random import Random
 
-import torch
 import typer
-from spacy.language import Language
 
 from spacy_pcd.general.rehearsal import write_rehearsal
 from spacy_pcd.models.pretrained import GENERAL_FOLDER, save_difference
@@ -13,14 +11,10 @@ from spacy_pcd.models.pretrained import GENERAL_FOLDER, save_difference
 from ..grammars import read_grammars, read_pools
 from .episodes import Episodes
 from .sources import grammar_source, is_held_out
-from .train import untrained_pipeline
+from .train import networks, trained_pipeline, untrained_pipeline
 
 REHEARSAL_EPISODES = 1500
 REHEARSAL_LINES = 5
-
-
-def networks(nlp: Language) -> torch.nn.ModuleList:
-    return torch.nn.ModuleList(pipe.network for _, pipe in nlp.pipeline)
 
 
 def export_rehearsal() -> None:
@@ -32,8 +26,7 @@ def export_rehearsal() -> None:
 
 
 def main(checkpoint: Path) -> None:
-    trained, base = networks(untrained_pipeline()), networks(untrained_pipeline())
-    trained.load_state_dict(torch.load(checkpoint, map_location="cpu")["networks"])
+    trained, base = networks(trained_pipeline(checkpoint)), networks(untrained_pipeline())
     for network, start in zip(trained, base, strict=True):
         save_difference(network, start, GENERAL_FOLDER)
     export_rehearsal()

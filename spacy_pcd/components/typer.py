@@ -105,9 +105,9 @@ class SpanTyper(SlotPipe):
 
     def _domain_of(self, doc: Doc) -> Domain:
         # After loading, the two components hold equal schemas. Sharing one shares its caches.
-        if self.finder and self.schema is not self.finder.schema:
-            if self.cfg["schema"] == self.finder.cfg["schema"]:
-                self.schema = self.finder.schema
+        other = self.finder or self
+        if self.schema is not other.schema and self.cfg["schema"] == other.cfg["schema"]:
+            self.schema = other.schema
         return super()._domain_of(doc)
 
     def _type_window(

@@ -13,9 +13,9 @@ from ..formats.records import Record, RecordsLike, read_records
 from ..formats.schemas import read_schema
 from ..models.lines import Line
 from ..schema import DEFAULT_DOMAIN, Domain, Schema, SchemaLike
+from ..training import variation
 from ..training.corpus import make_example
 from ..training.trainer import Trainer
-from ..training import variation
 from ..training.variation import Variation
 from .pipeline import THRESHOLD, load
 from .rehearsal import read_rehearsal

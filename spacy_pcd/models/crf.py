@@ -9,10 +9,9 @@ import torch
 from torch import Tensor
 from torchcrf import CRF
 
-from .lines import Batch
+from .lines import IMPOSSIBLE, Batch
 
 OUTSIDE, BEGIN, INSIDE = range(3)
-IMPOSSIBLE = -1e4  # -inf gives NaN gradients
 
 
 class SpanCRF(CRF):
@@ -27,12 +26,10 @@ class SpanCRF(CRF):
 
     def loss(self, emissions: Tensor, batch: Batch) -> Tensor:
         """Negative log-likelihood of all paths that agree with the labelled words, summed."""
-        n_kinds = emissions.shape[-1] // 2
-        tags, unknown = _gold_tags(batch, n_kinds)
-        if n_kinds == 1 and not unknown.any():
-            return -self(emissions, tags, batch.mask)
-        is_gold = tags[..., None] == torch.arange(emissions.shape[-1], device=tags.device)
-        agreeing = emissions.masked_fill(~(is_gold | unknown[..., None]), IMPOSSIBLE)
+        allowed = allowed_tags(batch, emissions.shape[-1])
+        if emissions.shape[-1] == 3 and not any(line.unknown for line in batch.lines):
+            return -self(emissions, allowed.long().argmax(-1), batch.mask)
+        agreeing = emissions.masked_fill(~allowed, IMPOSSIBLE)
         totals = self.log_partition(torch.cat([emissions, agreeing]), batch.lengths.repeat(2))
         everything, gold = totals.chunk(2)
         return (everything - gold).sum()
@@ -50,17 +47,20 @@ class SpanCRF(CRF):
             enter = (total[:, :, None] + self.transitions[:, :INSIDE]).logsumexp(1)
             carry = (spans + self.transitions[BEGIN:, INSIDE:]).logsumexp(1)
             totals.append(total)
-        final = torch.stack(totals)[lengths - 1, torch.arange(len(lengths))]
+        final = torch.stack(totals)[lengths - 1, torch.arange(len(lengths), device=lengths.device)]
         return (final + self.end_transitions).logsumexp(1)
 
 
-def _gold_tags(batch: Batch, n_kinds: int) -> tuple[Tensor, Tensor]:
+def allowed_tags(batch: Batch, n_tags: int) -> Tensor:
+    """(lines, words, tags): a labelled word's one tag, and every tag of the other words."""
+    n_kinds = n_tags // 2
     tags = np.zeros(batch.mask.shape, dtype=np.int64)
     unknown = np.zeros(batch.mask.shape, dtype=bool)
     for i, line in enumerate(batch.lines):
         unknown[i, line.unknown] = True
         for start, end, slot in line.spans:
-            kind = batch.first_slots[i] + slot if n_kinds > 1 else 0
+            kind = slot if n_kinds > 1 else 0
             tags[i, start] = 1 + kind
             tags[i, start + 1 : end] = 1 + n_kinds + kind
-    return batch.tensor(tags), batch.tensor(unknown).bool()
+    is_gold = batch.tensor(tags)[..., None] == torch.arange(n_tags, device=batch.device)
+    return is_gold | batch.tensor(unknown).bool()[..., None]

@@ -9,9 +9,9 @@ from torch import Tensor, nn
 
 from ..phrases import N_MATCH_KINDS, split_words
 from ..schema import Domain, Slot, name_words
-from .crf import IMPOSSIBLE, SpanCRF
+from .crf import SpanCRF
 from .embed import Embed
-from .lines import WINDOW, Batch, Encoding, pad, sum_rows
+from .lines import IMPOSSIBLE, WINDOW, Batch, Encoding, pad, sum_rows
 from .lstm import BiLSTM
 from .network import Network
 from .speed import Dropout
@@ -44,7 +44,7 @@ class BiLSTMCRF(EntityNetwork):
         self.output = nn.Sequential(Dropout(), nn.Linear(2 * hidden, 3))
 
     def forward(self, batch: Batch) -> Encoding:
-        words = pad(self.embed(batch.sentences, batch.vectors), batch.mask)
+        words = pad(self.embed(batch.sentences, batch.vectors), batch.sentences)
         emissions = self.output(self.lstm(words, batch.lengths))
         return Encoding(emissions.float(), words[..., :0], words[0, :0])
 
@@ -90,15 +90,15 @@ class SchemaCRF(EntityNetwork):
         return torch.cat([self._pool(self.embed(part, vectors), part) for part in parts])
 
     def _pool(self, words: Tensor, texts: list[list[str]]) -> Tensor:
-        return self.slot_norm(sum_rows(words, texts))
+        return self.slot_norm(sum_rows(words, [len(text) for text in texts]))
 
     def _embed(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        if not self.training:
+        if not self.training and len(batch.domains) == 1:
             return self.embed(batch.sentences, batch.vectors), self.slot_vectors(batch)
         # One pass for both halves the work that is done for each weight.
         texts = _slot_texts(batch.domains)
         rows = self.embed([*batch.sentences, *texts], batch.vectors)
-        n_words = int(batch.lengths.sum())
+        n_words = sum(map(len, batch.sentences))
         words, slots = rows.split([n_words, len(rows) - n_words])
         return words, self._pool(slots, texts)
 
@@ -106,14 +106,16 @@ class SchemaCRF(EntityNetwork):
         words, slots = self._embed(batch)
         words = self.word_norm(words)
         keys, gates, digest = (
-            pad(layer(words), batch.mask)
+            pad(layer(words), batch.sentences)
             for layer in (self.word_key, self.first_gates, self.digest)
         )
         matches = _matches(batch)  # (lines, words, slots, kinds)
         foreign = ~batch.slot_mask[:, None]
-        summaries, tag_keys = self.slot_parts(slots).chunk(2, dim=1)
+        slot_keys = batch.own_slots(self.slot_key(slots))
+        parts = batch.own_slots(self.slot_parts(slots))
+        summaries, *tag_keys = parts.split([2 * self.hidden, self.hidden, self.hidden], dim=-1)
 
-        first = keys @ self.slot_key(slots).T * words.shape[-1] ** -0.5
+        first = keys @ slot_keys.mT * words.shape[-1] ** -0.5
         first = first - gates[..., :1] + (matches @ gates[..., 1:, None])[..., 0]
         shares = nn.functional.pad(first.masked_fill(foreign, IMPOSSIBLE), (1, 0)).softmax(-1)
         no_slot, by_slot = shares[..., :1], shares[..., 1:]
@@ -123,16 +125,14 @@ class SchemaCRF(EntityNetwork):
 
         shape = (*batch.mask.shape, 2, -1)  # lines, words, B or I, the rest
         gates = self.tag_gates(states).view(shape)
-        scores = torch.einsum(
-            "lwth,sth->lwts",
-            self.tag_keys(states).view(shape),
-            tag_keys.reshape(-1, 2, self.hidden),
-        )
+        queries = self.tag_keys(states).chunk(2, dim=-1)
+        scores = torch.stack([q @ k.mT for q, k in zip(queries, tag_keys, strict=True)], dim=2)
         scores = scores * self.hidden**-0.5 + gates[..., :1]
         scores = scores + first[:, :, None] * (1 + torch.tanh(gates[..., 1:2]))
         scores = scores + gates[..., 2:] @ matches.transpose(2, 3)
         scores = scores.masked_fill(foreign[:, :, None], IMPOSSIBLE).flatten(2)
-        return Encoding(nn.functional.pad(scores.float(), (1, 0)), pad(words, batch.mask), slots)
+        emissions = nn.functional.pad(scores.float(), (1, 0))
+        return Encoding(emissions, pad(words, batch.sentences), slots)
 
 
 def _slot_texts(domains: Sequence[Domain]) -> list[list[str]]:
@@ -150,8 +150,13 @@ def slot_words(slot: Slot) -> list[str]:
 
 
 def _matches(batch: Batch) -> Tensor:
-    matches = np.zeros((*batch.mask.shape, batch.n_slots, N_MATCH_KINDS), dtype=np.float32)
-    for i, line in enumerate(batch.lines):
-        words, slots, kinds = line.domain.phrases.match(line.words).T
-        matches[i, words, slots + batch.first_slots[i], kinds] = 1
-    return torch.from_numpy(matches).to(batch.device)
+    shape = (*batch.mask.shape, batch.n_slots, N_MATCH_KINDS)
+    found = [
+        (i, *match)
+        for i, line in enumerate(batch.lines)
+        for match in line.domain.phrases.match(line.words)
+    ]
+    cells = np.ravel_multi_index(np.array(found, dtype=np.int64).reshape(-1, 4).T, shape)
+    matches = torch.zeros(shape, device=batch.device)
+    matches.view(-1).index_fill_(0, batch.tensor(cells), 1)
+    return matches

@@ -2,8 +2,11 @@
 
 from collections.abc import Iterator, Sequence, Sized
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import accumulate
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -13,6 +16,7 @@ WINDOW = 48
 MARGIN = 8
 WORDS_PER_BATCH = 1024
 NO_SLOT = -1
+IMPOSSIBLE = -1e4  # as a score; -inf gives NaN gradients
 
 
 class WordSpan(NamedTuple):
@@ -114,42 +118,77 @@ def batch_for_prediction(windows: Sequence[Window]) -> list[list[Window]]:
 
 
 class Batch:
-    """Lines with words, and one table of the slots of all their domains."""
+    """Lines with words. Each sees the slots of its own domain, padded to one number."""
 
     def __init__(self, lines: Sequence[Line], device: torch.device, vectors: Any = None) -> None:
         self.lines = lines
         self.device = device
         self.vectors = vectors
         self.sentences = [line.words for line in lines]
-        self.lengths = self.tensor([len(line.words) for line in lines])
-        self.mask = length_mask(self.lengths)  # (lines, words)
-        first_slot: dict[Domain, int] = {}
-        self.n_slots = 0
-        for domain in dict.fromkeys(line.domain for line in lines):
-            first_slot[domain] = self.n_slots
-            self.n_slots += len(domain.slots)
-        self.domains = list(first_slot)
-        self.first_slots = [first_slot[line.domain] for line in lines]
-        columns = torch.arange(self.n_slots, device=device) - self.tensor(self.first_slots)[:, None]
-        counts = self.tensor([len(line.domain.slots) for line in lines])
-        self.slot_mask = (columns >= 0) & (columns < counts[:, None])  # (lines, slots)
+        self.domains = list(dict.fromkeys(line.domain for line in lines))
+        self.lengths = self.tensor([len(words) for words in self.sentences])
+        self.mask = self.tensor(_mask(self.sentences)).bool()  # (lines, words)
+        slots = [line.domain.slots for line in lines]
+        self.slot_mask = self.tensor(_mask(slots)).bool()  # (lines, slots)
+        self.n_slots = self.slot_mask.shape[1]
+        self.span_lines = self.tensor([i for i, line in enumerate(lines) for _ in line.spans])
 
     def tensor(self, integers: Any) -> Tensor:
-        return torch.as_tensor(integers, dtype=torch.long, device=self.device)
+        return long_tensor(integers, self.device)
+
+    def own_slots(self, table: Tensor) -> Tensor:
+        """(slots of all domains, width) -> (lines, slots, width), or as it is for one domain."""
+        if len(self.domains) == 1:
+            return table
+        sizes = (len(domain.slots) for domain in self.domains)
+        first = dict(zip(self.domains, accumulate(sizes, initial=0), strict=False))
+        rows = np.add.outer([first[line.domain] for line in self.lines], range(self.n_slots))
+        own = table.index_select(0, self.tensor(rows.clip(max=len(table) - 1).flatten()))
+        return own.view(*rows.shape, -1)
+
+    @cached_property
+    def encoding(self) -> Encoding:
+        """The lines' encodings end to end, with the slots of all domains."""
+        found = [line.encoding for line in self.lines if line.encoding]
+        slots = {line.domain: e.slots for line, e in zip(self.lines, found, strict=True)}
+        return Encoding(
+            torch.cat([_widen(e.emissions, self.n_slots) for e in found]),
+            torch.cat([e.states for e in found]),
+            torch.cat(list(slots.values())),
+        )
 
 
-def length_mask(lengths: Tensor) -> Tensor:
-    return torch.arange(int(lengths.max()), device=lengths.device) < lengths[:, None]
+def _widen(emissions: Tensor, n_slots: int) -> Tensor:
+    if not (missing := n_slots - emissions.shape[1] // 2):
+        return emissions
+    filler = emissions.new_full((len(emissions), missing), IMPOSSIBLE)
+    begin, inside = emissions[:, 1:].chunk(2, dim=1)
+    return torch.cat([emissions[:, :1], begin, filler, inside, filler], dim=1)
 
 
-def pad(rows: Tensor, mask: Tensor) -> Tensor:
-    """Spread (rows, width) over the true cells of a (sequences, steps) mask."""
-    padded = rows.new_zeros(mask.numel(), rows.shape[1])
-    return padded.index_copy(0, mask.flatten().nonzero()[:, 0], rows).view(*mask.shape, -1)
+def long_tensor(integers: Any, device: torch.device) -> Tensor:
+    """Indices are worked out in numpy and sent without waiting, which keeps a GPU busy."""
+    return torch.from_numpy(np.asarray(integers, dtype=np.int64)).to(device, non_blocking=True)
 
 
-def sum_rows(rows: Tensor, groups: Sequence[Sized]) -> Tensor:
-    """Sum (rows, width) in runs as long as each group: (groups, width)."""
-    lengths = torch.tensor([len(group) for group in groups], device=rows.device)
-    sums = rows.new_zeros(len(groups), rows.shape[1])
-    return sums.index_add(0, torch.repeat_interleave(lengths), rows)
+def _mask(sequences: Sequence[Sized]) -> np.ndarray:
+    lengths = np.array([len(sequence) for sequence in sequences])
+    return np.arange(lengths.max()) < lengths[:, None]
+
+
+def pad(rows: Tensor, sequences: Sequence[Sized]) -> Tensor:
+    """(rows of all sequences, width) -> (sequences, steps, width)"""
+    mask = _mask(sequences)
+    cells = long_tensor(np.flatnonzero(mask), rows.device)
+    return rows.new_zeros(mask.size, rows.shape[1]).index_copy(0, cells, rows).view(*mask.shape, -1)
+
+
+def unpad(padded: Tensor, sequences: Sequence[Sized]) -> Tensor:
+    cells = long_tensor(np.flatnonzero(_mask(sequences)), padded.device)
+    return padded.flatten(0, 1).index_select(0, cells)
+
+
+def sum_rows(rows: Tensor, sizes: Sequence[int]) -> Tensor:
+    """Sum (rows, width) in runs of these sizes: (runs, width)."""
+    runs = long_tensor(np.repeat(np.arange(len(sizes)), sizes), rows.device)
+    return rows.new_zeros(len(sizes), rows.shape[1]).index_add(0, runs, rows)

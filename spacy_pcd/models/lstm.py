@@ -29,5 +29,8 @@ class BiLSTM(nn.Module):
 
         for ahead, back in zip(self.forwards, self.backwards, strict=True):
             states = self.dropout(states)
-            states = torch.cat([ahead(states)[0], reverse(back(reverse(states))[0])], dim=-1)
+            # cuDNN would use float16, in which small gradients vanish.
+            with torch.autocast("cuda", enabled=False):
+                states = states.float()
+                states = torch.cat([ahead(states)[0], reverse(back(reverse(states))[0])], dim=-1)
         return states

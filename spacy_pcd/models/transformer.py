@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from .embed import Embed
+from .lines import IMPOSSIBLE, long_tensor, sum_rows
 from .pieces import N_SHAPES, WordPieces
 from .speed import Dropout
 
@@ -42,20 +43,26 @@ class Packing(NamedTuple):
 
 def pack(lengths: Sequence[int], n_pieces: int, device: torch.device) -> Packing:
     columns = max(lengths) + -max(lengths) % 16
-    cells = np.zeros(n_pieces, dtype=np.int64)
-    owners = np.full(len(lengths) * columns, -1)
-    grid = np.zeros(len(owners), dtype=np.int64)
-    piece = cell = 0
-    for sentence, length in enumerate(lengths):
+    starts, cell = [], 0
+    for length in lengths:
         if cell % columns + length > columns:
             cell += -cell % columns
-        cells[piece : piece + length] = range(cell, cell + length)
-        grid[cell : cell + length] = range(piece, piece + length)
-        owners[cell : cell + length] = sentence
-        piece, cell = piece + length, cell + length
-    grid, owners = (a[: cell + -cell % columns].reshape(-1, columns) for a in (grid, owners))
-    bias = (owners[:, None, :, None] != owners[:, None, None, :]) * np.float32(-1e4)
-    return Packing(*(torch.from_numpy(array).to(device) for array in (grid, cells, bias)))
+        starts.append(cell)
+        cell += length
+    used = np.repeat(starts, lengths) + _positions(lengths)
+    grid, owners = np.zeros((2, cell + -cell % columns), dtype=np.int64)
+    grid[used] = range(len(used))
+    owners[used] = np.repeat(range(1, len(lengths) + 1), lengths)
+    rows = long_tensor(owners, device).view(-1, 1, columns)
+    return Packing(
+        long_tensor(grid, device).view(-1, columns),
+        long_tensor(np.pad(used, (0, n_pieces - len(used))), device),
+        (rows[..., None] != rows[:, None]) * IMPOSSIBLE,
+    )
+
+
+def _positions(lengths: Sequence[int]) -> np.ndarray:
+    return np.arange(sum(lengths)) - np.repeat(np.cumsum(lengths) - lengths, lengths)
 
 
 class TransformerLayer(nn.Module):
@@ -128,13 +135,12 @@ class Transformer(Embed):
     def forward(self, sentences: Sequence[Sequence[str]], vectors: Any) -> Tensor:
         pieces = self.splitter.split(sentences)
         device = self.pieces.device
-        filler = [0] * (-len(pieces.ids) % ROW_MULTIPLE)
-        positions = [i for length in pieces.lengths for i in range(length)]
+        filler = (0, -len(pieces.ids) % ROW_MULTIPLE)
         x = sum(
-            table.index_select(0, torch.tensor(rows + filler, device=device))
+            table.index_select(0, long_tensor(np.pad(rows, filler), device))
             for table, rows in (
                 (self.pieces, pieces.ids),
-                (self.positions, positions),
+                (self.positions, _positions(pieces.lengths)),
                 (self.shapes, pieces.shapes),
             )
         )
@@ -142,9 +148,5 @@ class Transformer(Embed):
         packing = pack(pieces.lengths, len(x), device)
         for layer in self.layers:
             x = layer(x, packing)
-        word_sizes = torch.tensor(pieces.word_sizes, device=device)
-        in_word = torch.tensor(pieces.in_word, device=device)
-        sums = x.new_zeros(len(word_sizes), self.width).index_add(
-            0, torch.repeat_interleave(word_sizes), x.index_select(0, in_word)
-        )
-        return sums / word_sizes[:, None]
+        sums = sum_rows(x.index_select(0, long_tensor(pieces.in_word, device)), pieces.word_sizes)
+        return sums / long_tensor(pieces.word_sizes, device)[:, None]

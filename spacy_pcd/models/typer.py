@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import Any
 
 import torch
@@ -9,9 +10,8 @@ from torch import Tensor, nn
 
 from ..phrases import split_words
 from ..schema import Domain, name_words
-from .crf import IMPOSSIBLE
 from .embed import Embed
-from .lines import WINDOW, Batch, length_mask, pad, sum_rows
+from .lines import IMPOSSIBLE, WINDOW, Batch, pad, sum_rows, unpad
 from .lstm import BiLSTM
 from .network import Network
 
@@ -33,7 +33,7 @@ class MarkedSpanEncoder(nn.Module):
         sequences, inner = insert_markers(batch)
         table = torch.cat([self.markers.weight, words])
         states = _read(self.context, table, sequences, batch)
-        return sum_rows(_read(self.span, states, inner, batch), inner)
+        return sum_rows(_read(self.span, states, inner, batch), [len(words) for words in inner])
 
 
 def insert_markers(batch: Batch) -> tuple[list[list[int]], list[list[int]]]:
@@ -62,9 +62,8 @@ def insert_markers(batch: Batch) -> tuple[list[list[int]], list[list[int]]]:
 def _read(lstm: BiLSTM, table: Tensor, sequences: list[list[int]], batch: Batch) -> Tensor:
     """Run an LSTM over sequences of a table's rows, and lay its states end to end."""
     lengths = batch.tensor([len(sequence) for sequence in sequences])
-    mask = length_mask(lengths)
     rows = table.index_select(0, batch.tensor([row for rows in sequences for row in rows]))
-    return lstm(pad(rows, mask), lengths)[mask]
+    return unpad(lstm(pad(rows, sequences), lengths), sequences)
 
 
 class TypeNetwork(Network):
@@ -74,16 +73,28 @@ class TypeNetwork(Network):
         raise NotImplementedError
 
     def forward(self, batch: Batch) -> Tensor:
-        lines = batch.tensor([i for i, line in enumerate(batch.lines) for _ in line.spans])
-        return self.score(batch).float().masked_fill(~batch.slot_mask[lines], IMPOSSIBLE)
+        foreign = ~batch.slot_mask[batch.span_lines]
+        return self.score(batch).float().masked_fill(foreign, IMPOSSIBLE)
 
     def loss(self, batch: Batch) -> Tensor:
-        slots = [
-            first + span.slot
-            for line, first in zip(batch.lines, batch.first_slots, strict=True)
-            for span in line.spans
-        ]
+        slots = [span.slot for line in batch.lines for span in line.spans]
         return nn.functional.cross_entropy(self(batch), batch.tensor(slots), reduction="sum")
+
+
+def _compare(spans: Tensor, slots: Tensor, batch: Batch) -> Tensor:
+    """Dot products of each span with its line's slots: (spans, slots)."""
+    lines = [line.spans for line in batch.lines]
+    return unpad(pad(spans, lines) @ batch.own_slots(slots).mT, lines)
+
+
+def _span_rows(batch: Batch) -> list[range]:
+    """Where each span's words stand when the lines lie end to end."""
+    offsets = accumulate(map(len, batch.sentences), initial=0)
+    return [
+        range(offset + span.start, offset + span.end)
+        for line, offset in zip(batch.lines, offsets, strict=False)
+        for span in line.spans
+    ]
 
 
 class MarkerTyper(TypeNetwork):
@@ -98,11 +109,11 @@ class MarkerTyper(TypeNetwork):
 
     def encode_slots(self, domains: Sequence[Domain], vectors: Any) -> Tensor:
         texts = [words[:WINDOW] for domain in domains for words in _descriptions(domain)]
-        return sum_rows(self.embed(texts, vectors), texts)
+        return sum_rows(self.embed(texts, vectors), [len(text) for text in texts])
 
     def score(self, batch: Batch) -> Tensor:
         spans = self.spans(self.embed(batch.sentences, batch.vectors), batch)
-        return self.output(spans) @ self.slot_vectors(batch).T
+        return _compare(self.output(spans), self.slot_vectors(batch), batch)
 
 
 def _descriptions(domain: Domain) -> list[list[str]]:
@@ -133,16 +144,15 @@ class SharedTyper(TypeNetwork):
         nn.init.zeros_(self.output.bias)
 
     def score(self, batch: Batch) -> Tensor:
-        encodings = [line.encoding for line in batch.lines if line.encoding]
-        slots = {line.domain: e.slots for line, e in zip(batch.lines, encodings, strict=True)}
-        keys = self.slots(torch.cat(list(slots.values())))
-        spans = self.spans(self.words(torch.cat([e.states for e in encodings])), batch)
+        emissions, states, slots = batch.encoding
+        keys = self.slots(slots)
+        spans = self.spans(self.words(states), batch)
         query, trust = self.output(torch.tanh(spans)).split([keys.shape[1], 1], dim=1)
-        evidence = keys.new_zeros(len(spans), batch.n_slots)
-        rows = iter(evidence)
-        for line, first, encoding in zip(batch.lines, batch.first_slots, encodings, strict=True):
-            begin, inside = encoding.emissions[:, 1:].chunk(2, dim=1)
-            for start, end, _ in line.spans:
-                path = begin[start] + inside[start + 1 : end].sum(0)
-                next(rows)[first : first + len(path)] = path - path.max()
-        return query @ keys.T * keys.shape[1] ** -0.5 + 2 * torch.sigmoid(trust) * evidence
+        # Each slot's path through the span: a B, and then an I for every other word.
+        rows = _span_rows(batch)
+        steps = batch.tensor([2 * i + (i > words.start) for words in rows for i in words])
+        tags = emissions[:, 1:].reshape(-1, batch.n_slots)
+        paths = sum_rows(tags.index_select(0, steps), [len(words) for words in rows])
+        evidence = paths - paths.amax(1, keepdim=True)
+        correction = _compare(query, keys, batch) * keys.shape[1] ** -0.5
+        return correction + 2 * torch.sigmoid(trust) * evidence

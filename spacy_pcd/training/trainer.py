@@ -10,11 +10,12 @@ import torch
 
 from ..components.entity import EntityFinder
 from ..components.typer import SpanTyper
-from ..models.lines import Batch, Encoding, Line, batch_by_length, cut_windows
+from ..models.lines import Batch, Encoding, Line, batch_by_length, cut_windows, unpad
 from ..models.speed import mixed_precision
 
 WARMUP_SHARE = 0.06
 WORDS_PER_PASS = 2048
+WORDS_PER_GPU_PASS = 2**15
 
 
 class Trainer:
@@ -30,6 +31,7 @@ class Trainer:
     ) -> None:
         self.networks = torch.nn.ModuleList([finder.network, typer.network])
         self.finder, self.typer = finder, typer
+        self.entity_loss = finder.network.crf.loss
         self.steps = steps
         self.steps_done = 0
         self.rates = (encoder_rate, head_rate)
@@ -48,8 +50,10 @@ class Trainer:
         windows = cut_windows(lines)
         total = 0.0
         self.networks.train()
-        for part in batch_by_length(windows, WORDS_PER_PASS):
-            with mixed_precision(self.finder.network.device):
+        device = self.finder.network.device
+        size = WORDS_PER_PASS if device.type == "cpu" else WORDS_PER_GPU_PASS
+        for part in batch_by_length(windows, size):
+            with mixed_precision(device):
                 loss = self._loss(self.finder.make_batch(part)) / len(windows)
             loss.backward()
             total += loss.item()
@@ -66,14 +70,10 @@ class Trainer:
         return total
 
     def _loss(self, batch: Batch) -> torch.Tensor:
-        encoding = self.finder.network(batch)
-        loss = self.finder.network.crf.loss(encoding.emissions, batch)
-        emissions, states, slots = (part.detach() for part in encoding)
-        for i, (line, first) in enumerate(zip(batch.lines, batch.first_slots, strict=True)):
-            own = range(first, first + len(line.domain.slots))
-            tags = [0, *(1 + s for s in own), *(1 + batch.n_slots + s for s in own)]
-            whole = Encoding(emissions[i][:, tags], states[i], slots[own.start : own.stop])
-            line.encoding = whole.cut(0, len(line.words))
-        if typed := [line for line in batch.lines if line.spans]:
-            loss = loss + self.typer.network.loss(self.typer.make_batch(typed))
+        emissions, states, slots = self.finder.network(batch)
+        loss = self.entity_loss(emissions, batch)
+        if len(batch.span_lines):
+            rows = (unpad(part.detach(), batch.sentences) for part in (emissions, states))
+            batch.encoding = Encoding(next(rows), next(rows), slots.detach())
+            loss = loss + self.typer.network.loss(batch)
         return loss

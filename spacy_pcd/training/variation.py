@@ -7,7 +7,7 @@ from random import Random
 
 from ..models.entity import MAX_SHOWN_PHRASES
 from ..models.lines import Line, WordSpan
-from ..schema import Domain, Slot
+from ..schema import Domain
 
 SWAP_RATE = 0.5
 NEW_WORD_RATE = 0.3
