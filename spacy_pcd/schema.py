@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,8 @@ from .phrases import PhraseIndex, split_words
 DEFAULT_DOMAIN = "default"
 SLOT_KEYS = ("description", "examples", "values", "closed", "multiple", "type", "pattern")
 _CAMEL_CASE = re.compile(r"(?<=[a-z\d])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+
+SlotValues = Mapping[str, Mapping[str, list[str]]]  # by domain, then by slot
 
 
 def name_words(name: str) -> list[str]:
@@ -84,6 +86,21 @@ class Schema:
                 f"The schema has no domain {name!r}. Its domains: {', '.join(self.domains)}."
             )
         return self.domains[name]
+
+    def with_examples(self, values: SlotValues) -> "Schema":
+        """Add examples to the slots that this schema has. A closed slot stays as it is."""
+
+        def extend(slot: Slot, more: Mapping[str, list[str]]) -> Slot:
+            if slot.closed or slot.name not in more:
+                return slot
+            return replace(slot, examples=list(dict.fromkeys([*slot.examples, *more[slot.name]])))
+
+        # A schema of one domain may come back in the short form, which has lost its name.
+        only = next(iter(values.values())) if len(values) == len(self.domains) == 1 else {}
+        return Schema(
+            Domain(n, (extend(s, values.get(n, only)) for s in d.slots_as_given), d.description)
+            for n, d in self.domains.items()
+        )
 
     def check_labels(self, domain: str | None, labels: set[str]) -> None:
         slots = self.get_domain(domain).index

@@ -80,3 +80,12 @@ class Development:
     def scores(self, setting: str) -> dict[str, float]:
         f1 = {name: 100 * self.nlp.evaluate(egs)["ents_f"] for name, egs in self.sets(setting)}
         return {name: round(f, 1) for name, f in {**f1, "mean": mean(f1.values())}.items()}
+
+
+def fit_sets(sources: dict[str, list[Source]], shots: int) -> Iterator[tuple[str, list, list]]:
+    """For the domains with the most slots: a name, lines to fit on, and others to score."""
+    for corpus, group in sources.items():
+        if corpus != "grammars":
+            for source in sorted(group, key=lambda source: -len(source.names))[:2]:
+                lines = sample_lines(source, shots + 300, "fit")
+                yield f"{corpus}/{source.name}", lines[:shots], lines[shots:]

@@ -41,7 +41,7 @@ class SlotPipe(TrainablePipe):
         # Settings stay out of `cfg`, which loading overwrites.
         self.spans_key = spans_key
         self.threshold = threshold
-        self.cfg: dict[str, Any] = {"format": FORMAT, "initialized": False}
+        self.cfg: dict[str, Any] = {"format": FORMAT, "initialized": False, "learned_values": {}}
         self._use_schema(Schema([]), grows=True)
 
     @property
@@ -53,7 +53,9 @@ class SlotPipe(TrainablePipe):
         return tuple(sorted(self.schema.all_slots.index))
 
     def set_schema(self, schema: SchemaLike) -> None:
-        self._use_schema(read_schema(schema), grows=False)
+        """Replace the slots. Those that stay keep the values that `fit` saw for them."""
+        schema, learned = read_schema(schema), self.cfg["learned_values"]
+        self._use_schema(schema.with_examples(learned) if learned else schema, grows=False)
 
     def add_label(self, label: str) -> int:
         return self._add_labels({None: {label}})

@@ -23,7 +23,6 @@ DEFAULT_MODEL = {
     "@architectures": "spacy_pcd.MarkerTyper.v1",
     "embed": {"@layers": "spacy_pcd.WordCharEmbed.v1"},
 }
-ANY_SLOT = ""  # the calibration of slots that have none of their own
 
 Typed = tuple[Span, str, float]
 
@@ -32,14 +31,19 @@ class SpanTyper(SlotPipe):
     """Labels the spans of a span group, and copies those that fit into `doc.ents`."""
 
     def __init__(
-        self, *args: Any, repeat_factor: float, finder: EntityFinder | None, **kwargs: Any
+        self,
+        *args: Any,
+        repeat_factor: float,
+        calibration: Sequence[float],
+        finder: EntityFinder | None,
+        **kwargs: Any,
     ) -> None:
         super().__init__(*args, **kwargs)
         if not 0 < repeat_factor <= 1:
             raise ValueError(f"repeat_factor must be above 0 and at most 1, not {repeat_factor}.")
         self.repeat_factor = repeat_factor
+        self.calibration = calibration
         self.finder = finder
-        self.cfg["calibration"] = {}
 
     def initialize(
         self,
@@ -58,7 +62,6 @@ class SpanTyper(SlotPipe):
         if self.finder and slots is None and not self.finder.cfg["schema_grows"]:
             slots = self.finder.schema
         self._initialize(get_examples, slots, pretrained, report=not self.finder)
-        self.cfg["calibration"] = {}
 
     def windows(self, lines: Sequence[Line]) -> list[Window]:
         if isinstance(self.network, SharedTyper):
@@ -116,14 +119,10 @@ class SpanTyper(SlotPipe):
         spans = [all_spans[i] for i in window.span_ids]
         bounds = [(span._.pcd_scores or {}).get(UNTYPED, 1.0) for span in spans]
         chosen = assign_slots(window, types, bounds, self.repeat_factor)
-        calibration = self.cfg["calibration"]
         for i, span, (slot, score) in zip(window.span_ids, spans, chosen, strict=True):
             # A span in a margin is typed by the window that it starts in.
             if window.first <= line.spans[i].start - window.offset < window.last:
-                label = line.domain.slots[slot].name
-                if scaling := calibration.get(label) or calibration.get(ANY_SLOT):
-                    score = calibrate(score, *scaling)
-                yield span, label, score
+                yield span, line.domain.slots[slot].name, calibrate(score, *self.calibration)
 
     def set_annotations(self, docs: Iterable[Doc], scores: Sequence[list[Typed]]) -> None:
         for doc, typed in zip(docs, scores, strict=True):
@@ -162,6 +161,7 @@ def _find_finder(nlp: Language, spans_key: str) -> EntityFinder | None:
         "spans_key": SPANS_KEY,
         "threshold": 0.3,
         "repeat_factor": 1.0,
+        "calibration": [1.0, 0.0],
         "scorer": {"@scorers": "spacy_pcd.slot_scorer.v1"},
     },
     default_score_weights={"ents_f": 1.0, "ents_p": 0.0, "ents_r": 0.0, "ents_per_type": None},
@@ -173,6 +173,7 @@ def make_span_typer(
     spans_key: str,
     threshold: float,
     repeat_factor: float,
+    calibration: list[float],
     scorer: Callable | None,
 ) -> SpanTyper:
     return SpanTyper(
@@ -182,6 +183,7 @@ def make_span_typer(
         spans_key=spans_key,
         threshold=threshold,
         repeat_factor=repeat_factor,
+        calibration=calibration,
         finder=_find_finder(nlp, spans_key),
         scorer=scorer,
     )

@@ -1,30 +1,37 @@
 """Adapting the general model to labelled examples."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from random import Random
+from typing import Any
 
+import spacy
 import torch
 from spacy.language import Language
-from tqdm import trange
+from spacy.training import Example
+from tqdm import tqdm
 
 from ..components.alignment import visible_words
+from ..components.base import SlotPipe
 from ..formats.records import Record, RecordsLike, read_records
 from ..formats.schemas import read_schema
 from ..models.lines import Line
 from ..schema import DEFAULT_DOMAIN, Domain, Schema, SchemaLike
-from ..training import variation
 from ..training.corpus import make_example
 from ..training.trainer import Trainer
 from ..training.variation import Variation
-from .pipeline import THRESHOLD, load
+from .pipeline import THRESHOLD, add_components
 from .rehearsal import read_rehearsal
 
 LINES_PER_STEP = 16
 ENCODER_RATE = 1.5e-4
 HEAD_RATE = 5e-4
 DROPOUT = 0.1
-REHEARSE = 0.5
+REHEARSAL_RATE = 0.5
+CALIBRATION = (1.0, 0.0)
+MIN_LINES_TO_ESTIMATE = 40
+MAX_HELD_OUT = 200
+ESTIMATE_AT = 0.35  # of the steps
 
 
 def count_steps(n_lines: int) -> int:
@@ -46,48 +53,71 @@ def fit(
     seed: The same seed gives the same pipeline on the same machine.
     threshold: The lowest `pcd_score` to keep.
     progress: Whether to show a progress bar on standard error.
+
+    With 40 lines or more, `nlp.meta["pcd_estimate"]` says how good the result probably is.
     """
     records = list(read_records(examples))
     schema = _checked_schema(schema, records)
-    nlp = load(schema, threshold=threshold)
-    finder, typer = (pipe for _, pipe in nlp.pipeline)
-    by_domain: dict[Domain, list[Line]] = {}
-    for line in finder.gold_lines([make_example(nlp, record) for record in records], report=True):
-        if line.words:
-            by_domain.setdefault(line.domain, []).append(line)
-
+    nlp = spacy.blank("en")
+    finder, typer = add_components(nlp, schema, threshold, CALIBRATION)
     rng = Random(seed)
-    rehearsal = read_rehearsal()
-    strange_words = _value_words(rehearsal)
-    variations = [
-        Variation(lines, lambda text: visible_words(nlp.make_doc(text))[0], strange_words, rng)
-        for lines in by_domain.values()
-    ]
-    sizes = [len(lines) for lines in by_domain.values()]
-    steps = count_steps(sum(sizes))
+    labelled = [make_example(nlp, record) for record in records]
+    rng.shuffle(labelled)
+    lines = finder.gold_lines(labelled, report=True)
+    steps = count_steps(len(lines))
     trainer = Trainer(
         finder, typer, steps=steps, encoder_rate=ENCODER_RATE, head_rate=HEAD_RATE, dropout=DROPOUT
     )
-    with torch.random.fork_rng():
+    n_held_out = min(len(lines) // 5, MAX_HELD_OUT) if len(lines) >= MIN_LINES_TO_ESTIMATE else 0
+    bar = tqdm(total=steps, desc="Fitting", unit="step", disable=not progress)
+
+    def learn(some: Sequence[Line], until: int) -> None:
+        variations = _variations(nlp, some, rng)
+        for batch in islice(_batches(variations, rng), until - trainer.steps_done):
+            trainer.step(batch)
+            bar.update()
+        _list_values([finder, typer], schema, variations)
+
+    with bar, torch.random.fork_rng():
         torch.manual_seed(seed)
-        for _ in trange(steps, desc="Fitting", unit="step", disable=not progress):
-            lines = rng.choices(variations, sizes)[0].draw(LINES_PER_STEP)
-            trainer.step(lines + (rng.choice(rehearsal) if rng.random() < REHEARSE else []))
-    if variation.LISTED:
-        seen = {v.domain.name: v.seen_values() for v in variations}
-        schema = Schema(
-            Domain(
-                n,
-                [
-                    replace(s, examples=[*s.phrases, *seen.get(n, {}).get(s.name, [])])
-                    for s in d.slots
-                ],
-            )
-            for n, d in schema.domains.items()
-        )
-        finder.set_schema(schema)
-        typer.set_schema(schema)
+        # Some lines join late, so that they can first tell how well new lines are tagged.
+        if any(line.spans for line in lines[:n_held_out]) and any(
+            line.spans for line in lines[n_held_out:]
+        ):
+            learn(lines[n_held_out:], until=round(ESTIMATE_AT * steps))
+            nlp.meta["pcd_estimate"] = _estimate(nlp, labelled[:n_held_out])
+        learn(lines, until=steps)
     return nlp
+
+
+def _variations(nlp: Language, lines: Sequence[Line], rng: Random) -> list[Variation]:
+    by_domain: dict[Domain, list[Line]] = {}
+    for line in lines:
+        if line.words:
+            by_domain.setdefault(line.domain, []).append(line)
+    strange_words = _value_words(read_rehearsal())
+    return [
+        Variation(group, lambda text: visible_words(nlp.make_doc(text))[0], strange_words, rng)
+        for group in by_domain.values()
+    ]
+
+
+def _batches(variations: Sequence[Variation], rng: Random) -> Iterator[list[Line]]:
+    sizes = [len(variation.lines) for variation in variations]
+    while True:
+        lines = rng.choices(variations, sizes)[0].draw(LINES_PER_STEP)
+        yield lines + (rng.choice(read_rehearsal()) if rng.random() < REHEARSAL_RATE else [])
+
+
+def _list_values(pipes: Sequence[SlotPipe], schema: Schema, seen: Sequence[Variation]) -> None:
+    for pipe in pipes:
+        pipe.cfg["learned_values"] = {v.domain.name: v.seen_values() for v in seen}
+        pipe.set_schema(schema)
+
+
+def _estimate(nlp: Language, held_out: list[Example]) -> dict[str, Any]:
+    spans = sum(len(example.reference.ents) for example in held_out)
+    return {"f1": nlp.evaluate(held_out)["ents_f"], "lines": len(held_out), "spans": spans}
 
 
 def _value_words(episodes: Sequence[Sequence[Line]]) -> list[str]:

@@ -3,9 +3,11 @@ from typing import Any
 import spacy
 from spacy.language import Language
 
+from ..components.entity import EntityFinder
+from ..components.typer import SpanTyper
 from ..formats.schemas import read_schema
 from ..models.pretrained import GENERAL
-from ..schema import SchemaLike
+from ..schema import Schema, SchemaLike
 
 THRESHOLD = 0.3
 COMPONENTS: dict[str, dict[str, Any]] = {
@@ -17,18 +19,33 @@ COMPONENTS: dict[str, dict[str, Any]] = {
     },
     "pcd_type": {"model": {"@architectures": "spacy_pcd.SharedTyper.v1"}, "repeat_factor": 0.3},
 }
+CALIBRATION = (1.0, 0.0)
 _RECOGNIZERS = ("ner", "beam_ner")
 
 
-def add_components(nlp: Language, threshold: float = THRESHOLD) -> tuple[Any, Any]:
-    """Add the general model's components, uninitialised, ahead of any statistical NER."""
+def add_components(
+    nlp: Language, schema: Schema, threshold: float, calibration: tuple[float, float]
+) -> tuple[EntityFinder, SpanTyper]:
+    """Add the general model's components, ahead of any statistical NER."""
     names = nlp.component_names
+    if taken := [name for name in COMPONENTS if name in names]:
+        raise ValueError(f"The pipeline has {taken[0]} already. Use spacy_pcd.set_schema on it.")
     before = next((n for n in names if nlp.get_pipe_meta(n).factory in _RECOGNIZERS), None)
-    finder, typer = (
-        nlp.add_pipe(name, before=before, config={**COMPONENTS[name], "threshold": at_least})
-        for name, at_least in (("pcd_entity", min(threshold, 0.1)), ("pcd_type", threshold))
-    )
-    return finder, typer
+    settings: dict[str, dict[str, Any]] = {
+        "pcd_entity": {"threshold": min(threshold, 0.1)},
+        "pcd_type": {"threshold": threshold, "calibration": list(calibration)},
+    }
+    pipes: list[Any] = []
+    try:
+        for name, config in COMPONENTS.items():
+            pipes.append(nlp.add_pipe(name, before=before, config=config | settings[name]))
+            pipes[-1].initialize(None, nlp=nlp, slots=schema, pretrained=GENERAL)
+    except BaseException:
+        # A failed download must not leave untrained components in the user's pipeline.
+        for pipe in pipes:
+            nlp.remove_pipe(pipe.name)
+        raise
+    return pipes[0], pipes[1]
 
 
 def load(
@@ -40,16 +57,6 @@ def load(
     nlp: A pipeline to add the components to. By default, a blank English one.
     threshold: The lowest `pcd_score` to keep. Raise it for precision, lower it for recall.
     """
-    schema = read_schema(schema)
     nlp = spacy.blank("en") if nlp is None else nlp
-    if taken := [name for name in COMPONENTS if name in nlp.component_names]:
-        raise ValueError(f"The pipeline has {taken[0]} already. Use spacy_pcd.set_schema on it.")
-    try:
-        for pipe in add_components(nlp, threshold):
-            pipe.initialize(None, nlp=nlp, slots=schema, pretrained=GENERAL)
-    except BaseException:
-        # A failed download must not leave untrained components in the user's pipeline.
-        for name in COMPONENTS.keys() & nlp.component_names:
-            nlp.remove_pipe(name)
-        raise
+    add_components(nlp, read_schema(schema), threshold, CALIBRATION)
     return nlp

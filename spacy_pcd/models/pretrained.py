@@ -74,7 +74,7 @@ def save_difference(network: Network, base: Network, folder: Path) -> None:
             stored[name + _SCALE] = scale
             change = (change / scale).round().to(torch.int8)
         stored[name] = change
-    safetensors.torch.save_file(stored, _file(network, folder))
+    _file(network, folder).write_bytes(safetensors.torch.save(stored))
 
 
 def add_difference(network: Network, folder: Path) -> None:

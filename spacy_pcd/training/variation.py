@@ -13,9 +13,8 @@ SWAP_RATE = 0.5
 NEW_WORD_RATE = 0.3
 NOISE_RATE = 0.04
 N_SCHEMAS = 8
-MAX_SLOTS = 40
 UNSEEN_SLOT_RATE = 0.25
-LISTED = 1
+UNLISTED_RATE = 0.7  # for a value that the lines have once
 
 Words = tuple[str, ...]
 
@@ -63,13 +62,15 @@ class Variation:
         """List only some of the values, as new texts will have values that are not listed."""
         slots = []
         for i, slot in enumerate(self.domain.slots):
-            if i in self.counts:
+            if slot.closed and i in self.counts:
+                slots.append(slot)
+            elif i in self.counts:
                 seen = [
                     " ".join(words)
                     for rank, (words, n) in enumerate(self.counts[i].most_common())
-                    if LISTED and (rank < MAX_SHOWN_PHRASES or self.rng.random() > 0.7 ** (n * n))
+                    if rank < MAX_SHOWN_PHRASES or self.rng.random() > UNLISTED_RATE ** (n * n)
                 ]
-                slots.append(replace(slot, examples=[*slot.phrases, *seen]))
+                slots.append(replace(slot, examples=[*slot.examples, *seen]))
             elif number < N_SCHEMAS * UNSEEN_SLOT_RATE:
                 # Always offered and never right, a slot with no examples would be unlearned.
                 slots.append(slot)
