@@ -3,5 +3,6 @@
 from .components.typer import set_schema
 from .general.fitting import fit
 from .general.pipeline import load
+from .values import value_types
 
-__all__ = ["fit", "load", "set_schema"]
+__all__ = ["fit", "load", "set_schema", "value_types"]

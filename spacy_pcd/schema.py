@@ -7,7 +7,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from .phrases import PhraseIndex, split_words
+from .lookup import ValueIndex
+from .phrases import PhraseIndex, compile_pattern, split_words
 
 DEFAULT_DOMAIN = "default"
 SLOT_KEYS = ("description", "examples", "values", "closed", "multiple", "type", "pattern")
@@ -39,6 +40,17 @@ class Slot:
         synonyms = (synonym for group in self.values.values() for synonym in group)
         return list(dict.fromkeys([*self.examples, *self.values, *synonyms]))
 
+    @cached_property
+    def value_index(self) -> ValueIndex:
+        pairs = [(value, value) for value in self.values]
+        pairs += [(synonym, value) for value, group in self.values.items() for synonym in group]
+        return ValueIndex(pairs + [(example, example) for example in self.examples if self.closed])
+
+    def accepts(self, text: str) -> bool:
+        if self.pattern and not self.closed and compile_pattern(self.pattern).fullmatch(text):
+            return True
+        return not (self.closed or self.pattern) or self.value_index.find(text) is not None
+
 
 class Domain:
     """The slots that compete for the spans of one text."""
@@ -50,18 +62,31 @@ class Domain:
         # Models see one order, so that the user's cannot change a result.
         self.slots = sorted(self.slots_as_given, key=lambda s: (name_words(s.name), s.name))
         self.index = {slot.name: i for i, slot in enumerate(self.slots)}
-        self.closed_slots = {i for i, slot in enumerate(self.slots) if slot.closed}
+        self.patterns = {i: slot.pattern for i, slot in enumerate(self.slots) if slot.pattern}
+        self.strict_slots = [i for i, slot in enumerate(self.slots) if slot.closed or slot.pattern]
+        self.multiple = tuple(slot.name for slot in self.slots if slot.multiple)
 
     @cached_property
     def phrases(self) -> PhraseIndex:
         return PhraseIndex(
             [slot.phrases for slot in self.slots],
             [[*name_words(slot.name), *split_words(slot.description)] for slot in self.slots],
+            self.patterns,
         )
+
+    def find_slots(self, names: Iterable[str]) -> list[int]:
+        """Get the indices of requested slots."""
+        if isinstance(names, str) or not self.index.keys() >= set(names):
+            raise ValueError(
+                f"The requested slots must be a list of some of {list(self.index)}, not {names!r}."
+            )
+        return [self.index[name] for name in names]
 
 
 class Schema:
-    def __init__(self, domains: Iterable[Domain]) -> None:
+    def __init__(self, domains: Iterable[Domain], date_order: str = "", region: str = "") -> None:
+        self.date_order = date_order
+        self.region = region
         self.domains = {domain.name: domain for domain in domains}
 
     @classmethod
@@ -72,10 +97,11 @@ class Schema:
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> "Schema":
         """Undo `to_dict`. What users write goes through `read_schema`, which checks it."""
-        return cls(
+        domains = (
             Domain(name, (Slot(n, **s) for n, s in domain["slots"].items()), domain["description"])
             for name, domain in data["domains"].items()
         )
+        return cls(domains, data.get("date_order", ""), data.get("region", ""))
 
     def get_domain(self, name: str | None) -> Domain:
         """Get a domain by name, or the slots of all domains for None."""
@@ -97,10 +123,11 @@ class Schema:
 
         # A schema of one domain may come back in the short form, which has lost its name.
         only = next(iter(values.values())) if len(values) == len(self.domains) == 1 else {}
-        return Schema(
+        domains = (
             Domain(n, (extend(s, values.get(n, only)) for s in d.slots_as_given), d.description)
             for n, d in self.domains.items()
         )
+        return Schema(domains, self.date_order, self.region)
 
     def check_labels(self, domain: str | None, labels: set[str]) -> None:
         slots = self.get_domain(domain).index
@@ -129,7 +156,8 @@ class Schema:
                 for slot in domain.slots_as_given
             }
             domains[name] = {"description": domain.description, "slots": slots}
-        return {"domains": domains}
+        settings = {"date_order": self.date_order, "region": self.region}
+        return {key: value for key, value in settings.items() if value} | {"domains": domains}
 
 
 SchemaLike = Schema | str | Path | Mapping[str, Any] | list[str] | tuple[str, ...]
@@ -142,7 +170,10 @@ def _merge(slots: list[Slot]) -> Slot:
     return Slot(
         slots[0].name,
         description="; ".join(dict.fromkeys(s.description for s in slots if s.description)),
-        examples=[phrase for slot in slots for phrase in slot.phrases],
+        examples=[phrase for slot in slots for phrase in slot.examples],
+        values={value: group for slot in slots for value, group in slot.values.items()},
+        type=slots[0].type if len({slot.type for slot in slots}) == 1 else "",
+        pattern="|".join(s.pattern for s in slots) if all(s.pattern for s in slots) else "",
         closed=all(slot.closed for slot in slots),
         multiple=any(slot.multiple for slot in slots),
     )

@@ -1,6 +1,7 @@
 """Scores on domains that training never sees. Every choice about the model is made on these."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import pairwise
 from random import Random
 from statistics import mean
@@ -25,7 +26,7 @@ def sample_lines(source: Source, n_lines: int, seed: str) -> list[Record]:
     pool = [line for line in source.records if line.data.get("speaker") != "system" and line.spans]
     pool = pool or [to_record(source.draw(rng), source.name) for _ in range(2 * n_lines)]
     usable = {
-        line.text: line
+        line.text: replace(line, data={})
         for line in pool
         if all(span.label in source.names for span in line.spans)
         and all(a.end <= b.start for a, b in pairwise(line.spans))
@@ -76,6 +77,17 @@ class Development:
         for corpus, group in self.sources.items():
             set_schema(self.nlp, make_schema(group, setting))
             yield corpus, self.examples[corpus]
+
+    def domain_accuracy(self) -> dict[str, float]:
+        """How often a line's domain is chosen among its corpus's, from names alone."""
+        shares = {}
+        for corpus, examples in self.sets("names"):
+            if corpus != "sgd":  # its services come in near-identical pairs
+                docs = self.nlp.pipe(example.text for example in examples)
+                pairs = zip(docs, examples, strict=True)
+                right = mean(doc._.pcd_domain == eg.reference._.pcd_domain for doc, eg in pairs)
+                shares[corpus] = round(100 * right, 1)
+        return shares
 
     def scores(self, setting: str) -> dict[str, float]:
         f1 = {name: 100 * self.nlp.evaluate(egs)["ents_f"] for name, egs in self.sets(setting)}

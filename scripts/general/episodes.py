@@ -7,7 +7,10 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 from random import Random
 
+from spacy.lang.en.stop_words import STOP_WORDS
+
 from spacy_pcd.models.lines import WINDOW, Line, WordSpan
+from spacy_pcd.phrases import split_words
 from spacy_pcd.schema import Domain, Slot, name_words
 from spacy_pcd.training.segments import Segment
 
@@ -25,6 +28,11 @@ LEADING_WORDS = ARTICLES | frozenset(
 VAGUE_NAMES = "item,entity,object,value,field,thing,info,detail,attribute,name,type".split(",")
 OPENERS = "please,hey,ok,um,hi there,so,well,hello,actually,quick question,sorry,yes,no".split(",")
 CLOSERS = "please,thanks,thank you,for me,if you can,if possible".split(",")
+ANSWERS = (
+    "{} please,it's {},{} I think,make it {},um {},{} thanks,let's say {},that would be {},"
+    "I'd like {},{} if possible,probably {},it is {},{} would be great,oh {}"
+).split(",")
+NER_CORPORA = ("multiconer2", "crossner", "wnut17")
 
 
 @dataclass
@@ -52,6 +60,7 @@ class Episodes:
     def __init__(self, sources: dict[str, list[Source]]) -> None:
         self.sources = sources
         self.pools = read_pools()
+        self.small_talk = frozenset(self.pools["small_talk"])
         self._banks: dict[int, dict[str, list[Sentence]]] = {}
 
     def draw(self, rng: Random, n_lines: int) -> Episode:
@@ -59,6 +68,9 @@ class Episodes:
         source = rng.choice(self.sources[corpus])
         n_lines = n_lines // 2 if corpus == "crossner" else n_lines  # its sentences are long
         sentences = [self._sentence(source, rng, corpus == "grammars") for _ in range(n_lines)]
+        is_dialogue = corpus not in NER_CORPORA
+        turns = [self._turn(source, s, rng) if is_dialogue else (s, []) for s in sentences]
+        sentences = [sentence for sentence, _ in turns]
         style = Style.draw(rng)
         described, listed = rng.choices(
             [(0, 0), (1, 0), (0, 1), (1, 1), (0.5, 0.5)], [42, 13, 28, 7, 10]
@@ -79,10 +91,40 @@ class Episodes:
             slots[key] = slot
         offered = {slot.name: slot for slot in self._distractors(source, rng, described)}
         offered |= {slot.name: slot for slot in slots.values()}
-        domain = Domain(source.name, offered.values())
+        name, description = _word_domain(source, rng)
+        domain = Domain(name, offered.values(), description)
         index = {key: domain.index[slot.name] for key, slot in slots.items()}
-        moved = (move_edge(sentence, conventions) for sentence in sentences)
-        return Episode(domain, [_line(sentence, domain, index, style, rng) for sentence in moved])
+        lines = []
+        for sentence, requested in turns:
+            line = _line(move_edge(sentence, conventions), domain, index, style, rng)
+            line.requested = [index[key] for key in requested if key in index]
+            if is_dialogue and not requested:
+                line.in_domain = self._is_in_domain(sentence, corpus)
+            lines.append(line)
+        return Episode(domain, lines)
+
+    def _is_in_domain(self, sentence: Sentence, corpus: str) -> bool | None:
+        """A later turn of a dialogue often does not show what the dialogue is about."""
+        if any(segment.text in self.small_talk for segment in sentence) and not any(
+            slot for _, slot in sentence
+        ):
+            return False if len(sentence) == 1 else None
+        n_words = sum(len(text.split()) for text, _ in sentence)
+        return n_words >= (9 if corpus in ("sgd", "multidogo") else 4) or None
+
+    def _turn(self, source: Source, sentence: Sentence, rng: Random) -> tuple[Sentence, list[str]]:
+        """Now and then, make the sentence an answer. Gives the slots that were asked for."""
+        chance, filled = rng.random(), [segment for segment in sentence if segment.slot]
+        if chance > 0.16:
+            return sentence, []
+        if chance < 0.04 or not filled:  # the user does not answer the question
+            return sentence, [rng.choice(list(source.names))]
+        value = rng.choice(filled)
+        requested = [str(value.slot)] + [rng.choice(list(source.names))] * (rng.random() < 0.1)
+        if chance < 0.08:
+            return sentence, requested
+        before, after = rng.choice(["{}"] * 14 + ANSWERS).split("{}")
+        return [Segment(before, None), value, Segment(after, None)], requested
 
     def _sentence(self, source: Source, rng: Random, is_invented: bool) -> Sentence:
         chance = rng.random()
@@ -147,9 +189,23 @@ class Episodes:
         examples = examples[:wanted]
         if wanted > 5 and not convention:
             examples += [value for value in present if rng.random() < 0.6]
+        if wanted > 1 and rng.random() < 0.35:
+            examples += self._shared_values(source, key, sentences, rng)
         if wanted > 3 and rng.random() < 0.2:
             examples += rng.choice(rng.choice(sentences)).text.split()[-1:]
         return examples
+
+    def _shared_values(
+        self, source: Source, key: str, sentences: list[Sentence], rng: Random
+    ) -> list[str]:
+        """Users give `origin` and `destination` the same list. Context must then decide."""
+        kinds = {
+            slot: {*source.values.get(slot, ()), *(value.text for _, value in pairs)}
+            for slot, pairs in self.bank(source).items()
+        }
+        twins = {slot for slot, kind in kinds.items() if not kind.isdisjoint(kinds.get(key, ()))}
+        present = [text for sentence in sentences for text, slot in sentence if slot in twins]
+        return [value for value in present if len(twins) > 1 and rng.random() < 0.7]
 
     def bank(self, source: Source) -> dict[str, list[Sentence]]:
         """Each slot's values, with the text before them."""
@@ -162,6 +218,13 @@ class Episodes:
                     if slot:
                         bank[slot].append(sentence[i - 1 : i + 1])
         return self._banks[id(source)]
+
+
+def _word_domain(source: Source, rng: Random) -> tuple[str, str]:
+    """A name, which may be the gist of the description, and that description or none."""
+    gist = [word for word in split_words(source.description) if word not in STOP_WORDS]
+    name = "_".join(gist[: rng.randint(2, 3)]) if gist and rng.random() < 0.6 else source.name
+    return name, source.description if rng.random() < 0.4 else ""
 
 
 def _line(

@@ -55,6 +55,8 @@ class Source:
     descriptions: dict[str, list[str]]
     draw: Callable[[Random], Sentence]
     records: list[Record] = field(default_factory=list)
+    description: str = ""
+    values: dict[str, list[str]] = field(default_factory=dict)  # as a grammar lists them
 
 
 def read_corpus(folder: Path) -> list[Record]:
@@ -69,7 +71,15 @@ def grammar_source(grammar: Grammar, pools: Pools) -> Source:
     def draw(rng: Random) -> Sentence:
         return grammar.fill(rng.choice(grammar.templates), rng, pools)
 
-    return Source(grammar.name, grammar.names, grammar.descriptions, draw)
+    return Source(
+        grammar.name,
+        grammar.names,
+        grammar.descriptions,
+        draw,
+        [],
+        grammar.description,
+        grammar.values,
+    )
 
 
 def _draw_record(groups: list[list[Record]], weights: list[float], rng: Random) -> Sentence:

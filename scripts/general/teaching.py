@@ -7,9 +7,10 @@ from random import Random
 import torch
 from torch import Tensor
 
+from spacy_pcd.models.batch import Batch
 from spacy_pcd.models.crf import SpanCRF, allowed_tags
 from spacy_pcd.models.entity import EntityNetwork
-from spacy_pcd.models.lines import Batch, Line
+from spacy_pcd.models.lines import Line
 from spacy_pcd.models.transformer import Transformer
 from spacy_pcd.schema import Domain, Slot, name_words
 
@@ -32,12 +33,14 @@ def taught_loss(
 ) -> Tensor:
     """The cross-entropy of the two CRFs' distributions over whole paths."""
     with torch.no_grad():
-        taught = teacher(batch).emissions + GOLD_BONUS * allowed_tags(batch, emissions.shape[-1])
+        bonus = GOLD_BONUS * allowed_tags(batch, emissions.shape[1])
+        taught = teacher.read(batch)[0].emissions + bonus
+    lengths = batch.tensor(batch.lengths)
     # The gradient of the log partition is how often each emission and transition is used.
-    total = teacher.crf.log_partition(taught.requires_grad_(), batch.lengths).sum()
+    total = teacher.crf.log_partition(batch.pad(taught.requires_grad_()), lengths).sum()
     counts = torch.autograd.grad(total, _scores(teacher.crf, taught))
     expected = sum((c * s).sum() for c, s in zip(counts, _scores(student, emissions), strict=True))
-    return student.log_partition(emissions, batch.lengths).sum() - expected
+    return student.log_partition(batch.pad(emissions), lengths).sum() - expected
 
 
 def find_neighbours(embed: Transformer) -> dict[str, list[str]]:
@@ -70,7 +73,7 @@ class Exercises:
             slots = rng.sample(slots, len(slots) // 3) + self._related_slots(sentences, rng)
         named = (replace(slot, name=self._vary_name(slot.name, rng)) for slot in slots)
         by_name = {slot.name: slot for slot in named}
-        domain = Domain(episode.domain.name, by_name.values() or episode.domain.slots)
+        domain = Domain(episode.domain.name, by_name.values(), episode.domain.description)
         return [Line(words, domain, unknown=list(range(len(words)))) for words in sentences]
 
     def _vary(self, word: str, rate: float, rng: Random) -> str:

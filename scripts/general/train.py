@@ -43,6 +43,7 @@ def untrained_pipeline(encoder: str = BASE_ENCODER) -> Language:
     nlp = spacy.blank("en")
     finder, namer = (nlp.add_pipe(name, config=config) for name, config in configs.items())
     finder.initialize(None, nlp=nlp, pretrained=encoder)
+    finder.cfg["knows_any_domain"] = True
     namer.initialize(None, nlp=nlp)
     return nlp
 
@@ -122,9 +123,10 @@ def main(
             print(f"step {step}, {seconds:.0f} s: loss {sum(losses) / len(losses):.3f}", flush=True)
             losses.clear()
         if step % evaluate_every == 0 or step == steps:
-            for setting in ("names", "values"):
-                with mixed_precision(DEVICE):
-                    print(f"  {setting}: {development.scores(setting)}", flush=True)
+            with mixed_precision(DEVICE):
+                for setting in ("names", "values"):
+                    print(f"  {setting}: {development.scores(setting)}")
+                print(f"  domains: {development.domain_accuracy()}", flush=True)
 
 
 def _resume(trainer: Trainer, checkpoint: Path) -> None:

@@ -11,13 +11,26 @@ from spacy.util import logger
 
 from ..models.lines import Line, WordSpan
 from ..schema import Domain
+from .attributes import DOMAIN, REQUESTED
 
 
-def visible_words(doc: Doc) -> tuple[list[str], list[int]]:
+def visible_words(doc: Doc) -> tuple[list[str], Sequence[int]]:
     """Get the tokens that show, and their indices. No span starts or ends on any other."""
     texts = [token.text for token in doc]
+    joined = "".join(texts)
+    if joined.isprintable() and " " not in joined:
+        return texts, range(len(texts))
     indices = [i for i, text in enumerate(texts) if text.isalnum() or _shows(text)]
     return [texts[i] for i in indices], indices
+
+
+def set_domain(line: Line, domain: Domain, doc: Doc, tokens: Sequence[int]) -> None:
+    """Give a line its domain, and what that makes it need from the Doc."""
+    line.domain = domain
+    if requested := doc.user_data.get(REQUESTED):
+        line.requested = domain.find_slots(requested)
+    if domain.strict_slots:
+        line.spaces = [i + 1 != j or doc[i].whitespace_ != "" for i, j in pairwise([*tokens, -1])]
 
 
 def _shows(text: str) -> bool:
@@ -25,7 +38,7 @@ def _shows(text: str) -> bool:
 
 
 def domain_name(example: Example) -> str | None:
-    return example.predicted._.pcd_domain or example.reference._.pcd_domain
+    return example.predicted.user_data.get(DOMAIN) or example.reference.user_data.get(DOMAIN)
 
 
 class Gold:
@@ -37,6 +50,7 @@ class Gold:
 
     def __init__(self, example: Example) -> None:
         self.words = visible_words(example.predicted)[0]
+        self.requested = example.x.user_data.get(REQUESTED) or example.y.user_data.get(REQUESTED)
         edges = ink_edges(token.text for token in example.reference)
         found = [(edges[e.start], edges[e.end], e.label_) for e in example.reference.ents]
         self._spans = [span for span in found if span[0] < span[1]]
@@ -64,7 +78,13 @@ class Gold:
             spans.append(WordSpan(words.start, words.stop, domain.index[label]))
         labelled = {word for span in spans for word in range(span.start, span.end)}
         unknown = {word for start, end in self._unknown for word in self._cover(start, end)}
-        return Line(self.words, domain, spans, sorted(unknown - labelled))
+        return Line(
+            self.words,
+            domain,
+            spans,
+            sorted(unknown - labelled),
+            domain.find_slots(self.requested or ()),
+        )
 
     def _cover(self, start: int, end: int) -> range:
         return range(bisect_right(self._edges, start) - 1, bisect_left(self._edges, end))

@@ -14,35 +14,27 @@ def assign_slots(
     """Choose each span's slot, with the probability that span and slot are both right.
 
     `types` is (spans, slots), and `bounds` is how probably each span is a span at all.
-    The surest spans choose first, and make their slot less likely for the others.
+    Where spans want one slot, the surest chooses first, and makes it less likely for the others.
     """
-    domain = line.domain
-    if domain.closed_slots:
-        types = types.copy()
-        for row, span in zip(types, line.spans, strict=True):
-            listing = domain.phrases.slots_listing("".join(line.words[span.start : span.end]))
-            row[list(domain.closed_slots - listing)] = 0
-    sureness = types.max(axis=1) * bounds
-    if repeat_factor == 1 or len(bounds) == 1:
-        return list(zip(types.argmax(axis=1).tolist(), sureness.tolist(), strict=True))
-    chosen = [(0, 0.0)] * len(bounds)
-    free = np.ones(len(domain.slots))
-    for i in np.argsort(-sureness, kind="stable"):
+    best = types.argmax(axis=1).tolist()
+    chosen = [(slot, types.item(i, slot) * bounds[i]) for i, slot in enumerate(best)]
+    if repeat_factor == 1 or len(set(best)) == len(best):
+        return chosen
+    free = np.ones(types.shape[1])
+    for i in sorted(range(len(best)), key=lambda i: -chosen[i][1]):
         joint = types[i] * bounds[i]
         left = joint * free
         slot = int(left.argmax())
         probability = min(1.0, float(left[slot] / (1 - joint.sum() + left.sum())))
         chosen[i] = (slot, probability)
-        if not domain.slots[slot].multiple:
+        if not line.domain.slots[slot].multiple:
             free[slot] = min(free[slot], 1 - probability * (1 - repeat_factor))
     return chosen
 
 
-def log_odds(probability: float) -> float:
-    probability = min(max(probability, 1e-6), 1 - 1e-6)
-    return math.log(probability / (1 - probability))
-
-
 def calibrate(probability: float, slope: float, shift: float) -> float:
     """Platt scaling. What is impossible stays so."""
-    return probability and 1 / (1 + math.exp(-slope * log_odds(probability) - shift))
+    if not probability:
+        return 0.0
+    probability = min(probability, 1 - 1e-6)
+    return 1 / (1 + ((1 - probability) / probability) ** slope * math.exp(-shift))

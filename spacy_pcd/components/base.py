@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import Any, Self
 
 from spacy.pipeline import TrainablePipe
-from spacy.tokens import Doc
 from spacy.training import Example, validate_examples, validate_get_examples
 from spacy.vocab import Vocab
 from thinc.api import Model, Optimizer
 
 from ..formats.schemas import read_schema
-from ..models.lines import Batch, Line, Window, batch_by_length, cut_windows
+from ..models.batch import Batch
+from ..models.lines import Line, Window, batch_by_length, cut_windows
 from ..models.pretrained import load_pretrained
 from ..models.wrapper import get_network
 from ..schema import DEFAULT_DOMAIN, Domain, Schema, SchemaLike
@@ -100,11 +100,15 @@ class SlotPipe(TrainablePipe):
         aligned = [(Gold(example), domain_name(example)) for example in examples]
         labels: dict[str | None, set[str]] = {}
         for gold, name in aligned:
-            labels.setdefault(name, set()).update(gold.labels)
+            labels.setdefault(name, set()).update(gold.labels, gold.requested or ())
         self._add_labels(labels)
         if report:
             report_off_edges([gold for gold, _ in aligned])
-        return [gold.line(self.schema.get_domain(name)) for gold, name in aligned]
+        lines = [gold.line(self.schema.get_domain(name)) for gold, name in aligned]
+        for line, (_, name) in zip(lines, aligned, strict=True):
+            # An answer to a question need not show what the dialogue is about.
+            line.in_domain = (name == line.domain.name and not line.requested) or None
+        return lines
 
     def windows(self, lines: Sequence[Line]) -> list[Window]:
         return cut_windows(lines)
@@ -125,21 +129,21 @@ class SlotPipe(TrainablePipe):
         self.network.set_dropout(drop)
         windows = self.windows(self.gold_lines(examples))
         for part in batch_by_length(windows, TRAINING_WORDS_PER_BATCH):
-            loss, backprop = self.model.begin_update(self.make_batch(part))
+            loss, backprop = self.model.begin_update(self.make_batch(part, self._rivals()))
             backprop(1 / len(windows))
             losses[self.name] += loss / len(windows)
         if sgd not in (None, False):
             self.finish_update(sgd)
         return losses
 
-    def make_batch(self, lines: Sequence[Line]) -> Batch:
-        return Batch(lines, self.network.device, self.vocab.vectors)
+    def _rivals(self) -> Sequence[Domain]:
+        return ()
+
+    def make_batch(self, lines: Sequence[Line], rivals: Sequence[Domain] = ()) -> Batch:
+        return Batch(lines, self.network.device, self.vocab.vectors, rivals)
 
     def score(self, examples: Iterable[Example], **kwargs: Any) -> dict[str, Any]:
         return super().score(examples, spans_key=self.spans_key, **kwargs)
-
-    def _domain_of(self, doc: Doc) -> Domain:
-        return self.schema.get_domain(doc._.pcd_domain)
 
     def _require_initialized(self) -> None:
         if not self.cfg["initialized"]:
@@ -147,6 +151,22 @@ class SlotPipe(TrainablePipe):
                 f"The component '{self.name}' is untrained. Train it with `spacy train`, or with "
                 "nlp.initialize() and nlp.update(). For a trained pipeline, use spacy_pcd.load()."
             )
+
+    def export(self) -> None:
+        """Predict with ONNX Runtime from now until the weights change."""
+        if self.cfg["initialized"] and self.network.runtime is None:
+            # Imported here: every spaCy pipeline in the environment imports this module.
+            from ..models.export import export
+
+            self.network.use_runtime(export(self.network, self.vocab.vectors))
+
+    def to_bytes(self, *, exclude: Iterable[str] = ()) -> bytes:
+        self.export()
+        return super().to_bytes(exclude=exclude)
+
+    def to_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> None:
+        self.export()
+        super().to_disk(path, exclude=exclude)
 
     def from_bytes(self, bytes_data: bytes, *, exclude: Iterable[str] = ()) -> Self:
         super().from_bytes(bytes_data, exclude=exclude)
@@ -160,4 +180,5 @@ class SlotPipe(TrainablePipe):
         if self.cfg["format"] > FORMAT:
             raise ValueError(f"'{self.name}' was saved by a newer spacy-pcd. Upgrade to open it.")
         self.schema = Schema.from_dict(self.cfg["schema"])
+        self.export()  # only if another release saved it
         return self

@@ -1,22 +1,29 @@
 """`pcd_entity`: finds the spans that fill some slot."""
 
+import random
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from spacy.language import Language
 from spacy.tokens import Doc, Span
-from spacy.training import Example
+from spacy.training import Example, validate_examples
 from thinc.api import Model, Optimizer
 
 from ..models.decoding import ScoredSpan, decode_spans
-from ..models.lines import Encoding, Line, batch_for_prediction, cut_windows
-from ..models.network import WeakCache
-from . import SPANS_KEY, UNTYPED
-from .alignment import domain_name, visible_words
+from ..models.lines import Line, batch_by_length, batch_for_prediction, cut_windows, join_windows
+from ..models.network import WeakCache, to_numpy
+from ..models.pretrained import GENERAL
+from ..schema import Domain
+from .alignment import domain_name, set_domain, visible_words
+from .attributes import DOMAIN, DOMAIN_SCORES, SPANS_KEY, UNTYPED, scores_key, value_key
 from .base import SlotPipe
+from .domains import Choice, choose_domains
+from .hints import favour_phrases
 from .weighting import WeightedStep, weigh_domains, weight_table
 
+MAX_RIVALS = 24
 DEFAULT_MODEL = {
     "@architectures": "spacy_pcd.BiLSTMCRF.v1",
     "embed": {"@layers": "spacy_pcd.WordCharEmbed.v1"},
@@ -24,8 +31,11 @@ DEFAULT_MODEL = {
 
 
 class Found(NamedTuple):
-    spans: list[ScoredSpan]  # by token
     line: Line
+    tokens: Sequence[int]  # the token of each word
+    n_tokens: int
+    spans: list[ScoredSpan]  # by word
+    choice: Choice | None
 
 
 class EntityFinder(SlotPipe):
@@ -33,7 +43,8 @@ class EntityFinder(SlotPipe):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.encoded_lines = WeakCache()  # by Doc, until `pcd_type` takes them
+        self.found = WeakCache()  # by Doc, until `pcd_type` takes it
+        self.cfg.update(knows_any_domain=False, known_domains=[])
         self.domain_weights: dict[str | None, float] = {}
         self._pending_weights: set[float] = set()
 
@@ -54,73 +65,111 @@ class EntityFinder(SlotPipe):
         Naming a `target` domain turns instance weighting on.
         """
         self._initialize(get_examples, slots, pretrained, report=True)
+        self.cfg.update(knows_any_domain=pretrained == GENERAL, known_domains=[])
         self.domain_weights = {}
         if target:
             weights = weigh_domains(self.schema, target, alpha, beta, target_weight)
             self.domain_weights.update(weights)
             print(f"Instance weights of '{self.name}':{weight_table(self.schema, target, weights)}")
 
-    def encode(self, lines: Sequence[Line]) -> None:
-        """Set the encoding of each line that has words."""
-        parts: dict[int, list[tuple[int, Encoding]]] = {}
-        for windows in batch_for_prediction(cut_windows(lines)):
-            emissions, states, slots = self.model.predict(self.make_batch(windows))
-            for i, window in enumerate(windows):
-                own = (i, slice(window.first, window.last))
-                part = Encoding(emissions[own], states[own], slots)
-                parts.setdefault(window.source, []).append((window.offset + window.first, part))
-        for source, pieces in parts.items():
-            lines[source].encoding = Encoding.join([part for _, part in sorted(pieces)])
+    def embed(self, lines: Sequence[Line]) -> None:
+        """Set the states of each line that has words."""
+        batches = batch_by_length(cut_windows(lines))
+        texts = ([window.words for window in windows] for windows in batches)
+        with torch.no_grad():
+            rows = [to_numpy(self.network.embed_words(part, self.vocab.vectors)) for part in texts]
+        for i, states in join_windows(batches, rows).items():
+            lines[i].states = states
+
+    def emit(self, lines: Sequence[Line]) -> None:
+        """Set the emissions of each line that has states and slots."""
+        batches = batch_for_prediction(cut_windows(lines))
+        rows = [to_numpy(self.model.predict(self.make_batch(windows))) for windows in batches]
+        for i, emissions in join_windows(batches, rows).items():
+            lines[i].emissions = emissions
+            favour_phrases(lines[i], all_phrases=not self.network.reads_schema)
 
     def predict(self, docs: Iterable[Doc]) -> list[Found]:
         self._require_initialized()
         docs = list(docs)
         visible = [visible_words(doc) for doc in docs]
-        lines = [Line(w, self._domain_of(doc)) for doc, (w, _) in zip(docs, visible, strict=True)]
-        self.encode(lines)
-        found = [Found([], line) for line in lines]
-        by_tags: dict[int, dict[int, torch.Tensor]] = {}
-        for i, line in enumerate(lines):
-            if line.encoding:
-                emissions = line.encoding.emissions
-                by_tags.setdefault(emissions.shape[1], {})[i] = emissions
-        for group in by_tags.values():
-            scores = torch.cat(list(group.values())).cpu().numpy()
-            lengths = [len(lines[i].words) for i in group]
-            decoded = decode_spans(self.network.crf, scores, lengths, self.threshold)
-            for i, spans in zip(group, decoded, strict=True):
-                tokens = visible[i][1]
-                found[i].spans.extend((tokens[s], tokens[e - 1] + 1, p) for s, e, p in spans)
+        lines = [
+            Line(words, self.schema.get_domain(doc.user_data.get(DOMAIN)))
+            for doc, (words, _) in zip(docs, visible, strict=True)
+        ]
+        self.embed(lines)
+        choices = self._choose_domains(docs, lines)
+        found, wanted = [], []
+        for i, (doc, line, (_, tokens)) in enumerate(zip(docs, lines, visible, strict=True)):
+            choice = choices.get(i)
+            set_domain(
+                line, self.schema.get_domain(choice.name) if choice else line.domain, doc, tokens
+            )
+            found.append(Found(line, tokens, len(doc), [], choice))
+            if choice is None or choice.name is not None:
+                wanted.append(line)
+        self.emit(wanted)
+        self._decode(found)
         return found
 
+    def _choose_domains(self, docs: Sequence[Doc], lines: Sequence[Line]) -> dict[int, Choice]:
+        """A model with no pretraining can choose only among domains that it has lines of."""
+        names = self.schema.domains.keys()
+        if len(names) > 1 and not (
+            self.cfg["knows_any_domain"] or names <= set(self.cfg["known_domains"])
+        ):
+            return {}
+        return choose_domains(self.network, self.schema, docs, lines)
+
+    def _decode(self, found: Sequence[Found]) -> None:
+        by_tags: dict[int, list[tuple[np.ndarray, Found]]] = {}
+        for one in found:
+            if (emissions := one.line.emissions) is not None:
+                by_tags.setdefault(emissions.shape[1], []).append((emissions, one))
+        for group in by_tags.values():
+            decoded = decode_spans(self.network.crf, [rows for rows, _ in group], self.threshold)
+            for (_, one), spans in zip(group, decoded, strict=True):
+                one.spans.extend(spans)
+
     def set_annotations(self, docs: Iterable[Doc], scores: Sequence[Found]) -> None:
-        for doc, (found, line) in zip(docs, scores, strict=True):
-            spans = self._withdraw(doc)
-            taken = {i for span in spans for i in range(span.start, span.end)}
-            for start, end, probability in found:
-                if taken.isdisjoint(range(start, end)):
-                    span = Span(doc, start, end)
-                    span._.pcd_scores = {UNTYPED: probability}
-                    spans.append(span)
-            doc.spans[self.spans_key] = sorted(spans, key=lambda span: span.start)
-            if self.network.shares_encoding:
-                self.encoded_lines[doc] = line
+        for doc, found in zip(docs, scores, strict=True):
+            data, tokens = doc.user_data, found.tokens
+            if found.choice:
+                data[DOMAIN], data[DOMAIN_SCORES] = found.choice
+            others = self._withdraw(doc) if self.spans_key in doc.spans else []
+            taken = {i for span in others for i in range(span.start, span.end)}
+            spans = []
+            for first, last, probability in found.spans:
+                start, end = tokens[first], tokens[last - 1] + 1
+                if not taken or taken.isdisjoint(range(start, end)):
+                    spans.append(span := Span(doc, start, end))
+                    data[scores_key(span)] = {UNTYPED: probability}
+            doc.spans[self.spans_key] = sorted(spans + others) if others else spans
+            self.found[doc] = found
 
     def _withdraw(self, doc: Doc) -> list[Span]:
         """Take back what an earlier run found in this Doc, and get the group's other spans."""
         others, ours = [], set()
-        for span in doc.spans.get(self.spans_key, ()):
-            if {UNTYPED, span.label_} <= (span._.pcd_scores or {}).keys():
+        for span in doc.spans[self.spans_key]:
+            if {UNTYPED, span.label_} <= (doc.user_data.get(scores_key(span)) or {}).keys():
                 ours.add((span.start, span.end, span.label))
-                span._.pcd_scores = None
+                del doc.user_data[scores_key(span)]
+                doc.user_data.pop(value_key(span), None)
             else:
                 others.append(span)
         if ours:
             doc.set_ents([e for e in doc.ents if (e.start, e.end, e.label) not in ours])
         return others
 
+    def _rivals(self) -> Sequence[Domain]:
+        known = [d for name, d in self.schema.domains.items() if name in self.cfg["known_domains"]]
+        return random.sample(known, MAX_RIVALS) if len(known) > MAX_RIVALS else known
+
     def update(self, examples: Iterable[Example], **kwargs: Any) -> dict[str, float]:
         examples = list(examples)
+        validate_examples(examples, "EntityFinder.update")
+        names = {*self.cfg["known_domains"], *filter(None, map(domain_name, examples))}
+        self.cfg["known_domains"] = sorted(names)
         if self.domain_weights:
             weights = {self.domain_weights.get(domain_name(eg), 1.0) for eg in examples}
             if len(weights | self._pending_weights) > 1:

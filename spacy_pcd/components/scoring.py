@@ -8,8 +8,8 @@ from spacy.scorer import PRFScore
 from spacy.tokens import Span
 from spacy.training import Example
 
-from . import SPANS_KEY
 from .alignment import ink_edges
+from .attributes import SPANS_KEY
 
 Key = tuple[int, int, str]
 

@@ -1,30 +1,41 @@
 """`pcd_type`: names the slot that each span fills."""
 
+import json
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import torch
 from spacy.language import Language
 from spacy.tokens import Doc, Span
 from spacy.training import Example
 from thinc.api import Model
 
+from ..models.batch import Batch, Encoding
 from ..models.lines import Line, Window, WordSpan, batch_for_prediction, cut_windows
+from ..models.network import to_numpy
 from ..models.typer import SharedTyper
-from ..schema import Domain, SchemaLike
-from . import SPANS_KEY, UNTYPED
-from .alignment import visible_words
+from ..schema import Domain, SchemaLike, Slot
+from ..values import Context, read_now, value_of
+from .alignment import set_domain, visible_words
 from .assignment import assign_slots, calibrate
+from .attributes import DOMAIN, FRAME, NOW, SPANS_KEY, UNTYPED, scores_key, value_key
 from .base import SlotPipe
 from .entity import EntityFinder
+from .hints import favour_slots, rule_out
 
 DEFAULT_MODEL = {
     "@architectures": "spacy_pcd.MarkerTyper.v1",
     "embed": {"@layers": "spacy_pcd.WordCharEmbed.v1"},
 }
 
-Typed = tuple[Span, str, float]
+
+class Typed(NamedTuple):
+    line: Line
+    spans: list[Span]
+    bounds: list[float | None]  # how probably each is a span; None if another component found it
+    slots: list[tuple[Slot, float] | None]
 
 
 class SpanTyper(SlotPipe):
@@ -64,87 +75,117 @@ class SpanTyper(SlotPipe):
         self._initialize(get_examples, slots, pretrained, report=not self.finder)
 
     def windows(self, lines: Sequence[Line]) -> list[Window]:
-        if isinstance(self.network, SharedTyper):
-            if self.finder is None or not self.finder.network.shares_encoding:
-                raise ValueError(
-                    f"'{self.name}' reads the encoding of a pcd_entity with a SchemaCRF model, "
-                    "which must come before it. That component may be disabled, but not excluded."
-                )
-            self.finder.encode([line for line in lines if line.spans and not line.encoding])
+        if finder := self._shared_finder():
+            unread = [line for line in lines if line.spans and line.emissions is None]
+            if unread:
+                finder.embed(unread)
+                finder.emit(unread)
         return [window for window in cut_windows(lines) if window.spans]
 
-    def predict(self, docs: Iterable[Doc]) -> list[list[Typed]]:
+    def make_batch(self, lines: Sequence[Line], rivals: Sequence[Domain] = ()) -> Batch:
+        batch = super().make_batch(lines)
+        if finder := self._shared_finder():
+            tables = [finder.network.slots_of(d, batch.vectors)[0] for d in batch.domains]
+            slots = tables[0] if len(tables) == 1 else torch.cat(tables)
+            batch.encoding = Encoding(batch.stored_emissions(), batch.stored_states(), slots)
+        return batch
+
+    def _shared_finder(self) -> EntityFinder | None:
+        if not isinstance(self.network, SharedTyper):
+            return None
+        if self.finder is None or not self.finder.network.reads_schema:
+            raise ValueError(
+                f"'{self.name}' reads the encoding of a pcd_entity with a SchemaCRF model, "
+                "which must come before it. That component may be disabled, but not excluded."
+            )
+        return self.finder
+
+    def predict(self, docs: Iterable[Doc]) -> list[Typed]:
         self._require_initialized()
-        read = [self._read(doc) for doc in docs]
-        typed: list[list[Typed]] = [[] for _ in read]
-        for windows in batch_for_prediction(self.windows([line for line, _ in read])):
-            types = self.model.predict(self.make_batch(windows)).softmax(1).cpu().numpy()
-            ends = np.cumsum([len(window.spans) for window in windows])
-            for window, rows in zip(windows, np.split(types, ends[:-1]), strict=True):
-                typed[window.source] += self._type_window(window, rows, *read[window.source])
+        if not self.schema.all_slots.slots:
+            raise ValueError(f"'{self.name}' has no slots. Give it a schema, or labelled examples.")
+        # After loading, the two components hold equal schemas. Sharing one shares its caches.
+        other = self.finder or self
+        if self.schema is not other.schema and self.cfg["schema"] == other.cfg["schema"]:
+            self.schema = other.schema
+        typed = [self._read(doc) for doc in docs]
+        sees_hints = self._shared_finder() is not None
+        for windows in batch_for_prediction(self.windows([one.line for one in typed])):
+            types, at = to_numpy(self.model.predict(self.make_batch(windows)).softmax(1)), 0
+            for window in windows:
+                rows, at = types[at : at + len(window.spans)], at + len(window.spans)
+                rows = rows if sees_hints else favour_slots(window, rows)
+                self._type_window(window, rows, typed[window.source])
         return typed
 
-    def _read(self, doc: Doc) -> tuple[Line, list[Span]]:
+    def _read(self, doc: Doc) -> Typed:
         if self.spans_key not in doc.spans:
             raise ValueError(
                 f"'{self.name}' found no doc.spans['{self.spans_key}']. It must come after "
                 "'pcd_entity', or after another component that writes that span group."
             )
-        words, tokens = visible_words(doc)
-        line = Line(words, self._domain_of(doc))
-        if not self.schema.all_slots.slots:
-            raise ValueError(f"'{self.name}' has no slots. Give it a schema, or labelled examples.")
-        encoded = self.finder.encoded_lines.pop(doc, None) if self.finder else None
+        domain = self.schema.get_domain(doc.user_data.get(DOMAIN))
+        found = self.finder.found.pop(doc, None) if self.finder else None
         # A component in between may have merged tokens, or set another domain.
-        if encoded and encoded.words == words and encoded.domain is line.domain:
-            line.encoding = encoded.encoding
-        spans = []
-        for span in doc.spans[self.spans_key]:
+        if found and found.n_tokens == len(doc) and found.line.domain is domain:
+            line, tokens = found.line, found.tokens
+        else:
+            words, tokens = visible_words(doc)
+            set_domain(line := Line(words, domain), domain, doc, tokens)
+        typed = Typed(line, [], [], [])
+        for span in doc.spans[self.spans_key] if domain.slots else ():
             start, end = bisect_left(tokens, span.start), bisect_left(tokens, span.end)
-            if start < end and line.domain.slots:
+            if start < end:
                 line.spans.append(WordSpan(start, end))
-                spans.append(span)
-        return line, spans
+                typed.spans.append(span)
+                typed.bounds.append((doc.user_data.get(scores_key(span)) or {}).get(UNTYPED))
+                typed.slots.append(None)
+        return typed
 
-    def _domain_of(self, doc: Doc) -> Domain:
-        # After loading, the two components hold equal schemas. Sharing one shares its caches.
-        other = self.finder or self
-        if self.schema is not other.schema and self.cfg["schema"] == other.cfg["schema"]:
-            self.schema = other.schema
-        return super()._domain_of(doc)
-
-    def _type_window(
-        self, window: Window, types: np.ndarray, line: Line, all_spans: list[Span]
-    ) -> Iterable[Typed]:
-        spans = [all_spans[i] for i in window.span_ids]
-        bounds = [(span._.pcd_scores or {}).get(UNTYPED, 1.0) for span in spans]
+    def _type_window(self, window: Window, types: np.ndarray, typed: Typed) -> None:
+        if window.domain.strict_slots:
+            types = rule_out(window, types)
+        bounds = [typed.bounds[i] or 1.0 for i in window.span_ids]
         chosen = assign_slots(window, types, bounds, self.repeat_factor)
-        for i, span, (slot, score) in zip(window.span_ids, spans, chosen, strict=True):
+        for i, (slot, score) in zip(window.span_ids, chosen, strict=True):
             # A span in a margin is typed by the window that it starts in.
-            if window.first <= line.spans[i].start - window.offset < window.last:
-                yield span, line.domain.slots[slot].name, calibrate(score, *self.calibration)
+            if window.first <= typed.line.spans[i].start - window.offset < window.last:
+                typed.slots[i] = window.domain.slots[slot], calibrate(score, *self.calibration)
 
-    def set_annotations(self, docs: Iterable[Doc], scores: Sequence[list[Typed]]) -> None:
-        for doc, typed in zip(docs, scores, strict=True):
-            filled = []
-            for span, label, score in sorted(typed, key=lambda item: item[0].start):
-                earlier = span._.pcd_scores or {}
+    def set_annotations(self, docs: Iterable[Doc], scores: Sequence[Typed]) -> None:
+        for doc, (line, spans, bounds, slots) in zip(docs, scores, strict=True):
+            data, filled = doc.user_data, []
+            for span, bound, chosen in zip(spans, bounds, slots, strict=True):
+                key = scores_key(span)
+                data.pop(key, None)
                 # Another component's span is typed however unsure the model is.
-                if score > 0 and (score >= self.threshold or UNTYPED not in earlier):
-                    filled.append(
-                        Span(doc, span.start, span.end, label, span.kb_id, span_id=span.id)
-                    )
-                    span._.pcd_scores = {**earlier, label: score}
-                else:
-                    span._.pcd_scores = None
-            doc.spans[self.spans_key] = filled
-            ents = list(doc.ents)
-            taken = {i for ent in ents for i in range(ent.start, ent.end)}
-            for span in sorted(filled, key=len, reverse=True):
-                if taken.isdisjoint(range(span.start, span.end)):
-                    taken.update(range(span.start, span.end))
-                    ents.append(span)
-            doc.set_ents(ents)
+                if chosen and chosen[1] > 0 and (chosen[1] >= self.threshold or bound is None):
+                    slot, score = chosen
+                    span.label_ = slot.name
+                    filled.append(span)
+                    data[key] = {slot.name: score, UNTYPED: bound} if bound else {slot.name: score}
+                    if slot.type or slot.values or slot.closed:
+                        data[value_key(span)] = self._json_value(slot, span)
+            data[FRAME] = (self.spans_key, line.domain.multiple)
+            is_ours = None not in bounds
+            doc.spans[self.spans_key] = filled if is_ours else sorted(filled)
+            earlier = doc.ents
+            doc.set_ents(filled if is_ours and not earlier else _add_where_free(earlier, filled))
+
+    def _json_value(self, slot: Slot, span: Span) -> str:
+        now = read_now(span.doc.user_data.get(NOW))
+        context = Context(now, self.schema.date_order, self.schema.region)
+        return json.dumps(value_of(slot, span.text, context))
+
+
+def _add_where_free(earlier: Sequence[Span], spans: Sequence[Span]) -> list[Span]:
+    ents = list(earlier)
+    taken = {i for ent in ents for i in range(ent.start, ent.end)}
+    for span in sorted(spans, key=len, reverse=True):
+        if taken.isdisjoint(range(span.start, span.end)):
+            taken.update(range(span.start, span.end))
+            ents.append(span)
+    return ents
 
 
 def _find_finder(nlp: Language, spans_key: str) -> EntityFinder | None:

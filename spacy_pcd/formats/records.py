@@ -21,6 +21,10 @@ class Record:
     origin: str = ""  # where it was read, for messages
     data: Mapping[str, Any] = field(default_factory=dict)  # all its keys, as read
 
+    @property
+    def requested(self) -> list[str]:
+        return self.data.get("requested") or []
+
     def to_dict(self) -> dict[str, Any]:
         domain = {} if self.domain is None else {"domain": self.domain}
         spans = [span._asdict() for span in self.spans]
@@ -70,6 +74,9 @@ def parse_record(data: Any, origin: str) -> Record:
         raise ValueError(f'{origin}: "domain" must be a string, not {domain!r}.')
     if not isinstance(spans, list | tuple):
         raise ValueError(f'{origin}: "spans" must be a list, not {spans!r}.')
+    requested = data.get("requested") or []
+    if not isinstance(requested, list | tuple) or not all(isinstance(s, str) for s in requested):
+        raise ValueError(f'{origin}: "requested" must be a list of slot names, not {requested!r}.')
     parsed = sorted({_parse_span(span, text, origin) for span in spans})
     return Record(text, parsed, domain or None, origin, data)
 

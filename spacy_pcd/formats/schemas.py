@@ -5,8 +5,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from ..phrases import compile_pattern
 from ..schema import DEFAULT_DOMAIN, SLOT_KEYS, Domain, Schema, SchemaLike, Slot
+from ..values import get_parser
 
+MAX_SLOTS = 10_000
 _YAML_NULLS = ("", "~", "null")
 _FLAGS = {"true": True, "yes": True, "false": False, "no": False}
 
@@ -37,13 +40,26 @@ def read_schema(source: SchemaLike) -> Schema:
 def _parse(data: Any) -> Schema:
     if not isinstance(data, Mapping | list | tuple):
         raise ValueError(f"A schema is a list of slot names or a mapping, not {data!r}.")
-    if not isinstance(data, Mapping) or "slots" in data:
-        return Schema([_domain(DEFAULT_DOMAIN, data, "schema")])
-    _check_keys(data, ("domains", "slots"), "schema")
-    domains = data.get("domains")
-    if not isinstance(domains, Mapping) or not domains:
-        raise ValueError("domains: expected a mapping of at least one domain name to its slots.")
-    return Schema(_domain(_name(n, "domains"), d, f"domains.{n}") for n, d in domains.items())
+    given = dict(data) if isinstance(data, Mapping) else {"slots": data}
+    date_order = _optional_text(given.pop("date_order", None), "date_order").upper()
+    if date_order not in ("", "DMY", "MDY"):
+        raise ValueError(f"date_order: expected DMY or MDY, not {date_order!r}.")
+    region = _optional_text(given.pop("region", None), "region").upper()
+    if region and not (len(region) == 2 and region.isalpha()):
+        raise ValueError(f"region: expected a country's code, such as US or GB, not {region!r}.")
+    if "slots" in given:
+        domains, where = [_domain(DEFAULT_DOMAIN, given, "schema")], "slots"
+    else:
+        _check_keys(given, ("domains", "slots", "date_order", "region"), "schema")
+        if not isinstance(entries := given.get(where := "domains"), Mapping):
+            raise ValueError("domains: expected a mapping of domain names to their slots.")
+        domains = [_domain(_name(n, where), d, f"domains.{n}") for n, d in entries.items()]
+    if not any(domain.slots for domain in domains):
+        empty = f"domains.{domains[0].name}.slots" if where == "domains" and domains else where
+        raise ValueError(f"{empty}: expected at least one slot, as a list or a mapping.")
+    if (count := sum(len(domain.slots) for domain in domains)) > MAX_SLOTS:
+        raise ValueError(f"The schema has {count:,} slots. The limit is {MAX_SLOTS:,}.")
+    return Schema(domains, date_order, region)
 
 
 def _domain(name: str, data: Any, where: str) -> Domain:
@@ -53,8 +69,10 @@ def _domain(name: str, data: Any, where: str) -> Domain:
     description = _optional_text(data.get("description"), f"{where}.description")
     where = "slots" if where == "schema" else f"{where}.slots"
     entries = data.get("slots")
-    if not isinstance(entries, Mapping | list | tuple) or not entries:
-        raise ValueError(f"{where}: expected at least one slot, as a list or a mapping.")
+    if entries is None or entries in _YAML_NULLS:
+        entries = []  # an intent, such as a greeting
+    if not isinstance(entries, Mapping | list | tuple):
+        raise ValueError(f"{where}: expected a list or a mapping of slots, not {entries!r}.")
     slots: dict[str, Slot] = {}
     for key in entries:
         slot_name = _name(key, where)
@@ -87,6 +105,12 @@ def _slot(name: str, data: Any, where: str) -> Slot:
     )
     if slot.closed and not slot.phrases:
         raise ValueError(f"{where}: a closed slot needs values.")
+    for key, check in (("type", get_parser), ("pattern", compile_pattern)):
+        try:
+            if getattr(slot, key):
+                check(getattr(slot, key))
+        except ValueError as error:
+            raise ValueError(f"{where}.{key}: {error}") from None
     return slot
 
 

@@ -1,5 +1,6 @@
 """Adapting the general model to labelled examples."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from random import Random
@@ -13,6 +14,7 @@ from tqdm import tqdm
 
 from ..components.alignment import visible_words
 from ..components.base import SlotPipe
+from ..components.entity import MAX_RIVALS
 from ..formats.records import Record, RecordsLike, read_records
 from ..formats.schemas import read_schema
 from ..models.lines import Line
@@ -24,6 +26,7 @@ from .pipeline import THRESHOLD, add_components
 from .rehearsal import read_rehearsal
 
 LINES_PER_STEP = 16
+DOMAINS_PER_STEP = 2
 ENCODER_RATE = 1.5e-4
 HEAD_RATE = 5e-4
 DROPOUT = 0.1
@@ -74,7 +77,8 @@ def fit(
     def learn(some: Sequence[Line], until: int) -> None:
         variations = _variations(nlp, some, rng)
         for batch in islice(_batches(variations, rng), until - trainer.steps_done):
-            trainer.step(batch)
+            domains = [variation.domain for variation in variations]
+            trainer.step(batch, rng.sample(domains, min(len(domains), MAX_RIVALS)))
             bar.update()
         _list_values([finder, typer], schema, variations)
 
@@ -87,6 +91,8 @@ def fit(
             learn(lines[n_held_out:], until=round(ESTIMATE_AT * steps))
             nlp.meta["pcd_estimate"] = _estimate(nlp, labelled[:n_held_out])
         learn(lines, until=steps)
+    finder.export()
+    typer.export()
     return nlp
 
 
@@ -105,7 +111,9 @@ def _variations(nlp: Language, lines: Sequence[Line], rng: Random) -> list[Varia
 def _batches(variations: Sequence[Variation], rng: Random) -> Iterator[list[Line]]:
     sizes = [len(variation.lines) for variation in variations]
     while True:
-        lines = rng.choices(variations, sizes)[0].draw(LINES_PER_STEP)
+        drawn = Counter(rng.choices(variations, sizes, k=DOMAINS_PER_STEP))
+        share = LINES_PER_STEP // DOMAINS_PER_STEP
+        lines = [line for variation, n in drawn.items() for line in variation.draw(n * share)]
         yield lines + (rng.choice(read_rehearsal()) if rng.random() < REHEARSAL_RATE else [])
 
 

@@ -1,12 +1,20 @@
+import hashlib
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
+import safetensors.torch
 import spacy
+from safetensors import SafetensorError
 from spacy.language import Language
 
+from ..components.base import SlotPipe
 from ..components.entity import EntityFinder
 from ..components.typer import SpanTyper
 from ..formats.schemas import read_schema
-from ..models.pretrained import GENERAL
+from ..models.pretrained import GENERAL, general_file
+from ..models.runtime import Runtime, code_version
 from ..schema import Schema, SchemaLike
 
 THRESHOLD = 0.3
@@ -58,5 +66,23 @@ def load(
     threshold: The lowest `pcd_score` to keep. Raise it for precision, lower it for recall.
     """
     nlp = spacy.blank("en") if nlp is None else nlp
-    add_components(nlp, read_schema(schema), threshold, CALIBRATION)
+    for pipe in add_components(nlp, read_schema(schema), threshold, CALIBRATION):
+        _use_cached_export(pipe)
     return nlp
+
+
+def _use_cached_export(pipe: SlotPipe) -> None:
+    """Exporting takes seconds, so the result is kept beside the downloaded encoder."""
+    from huggingface_hub.constants import HF_ASSETS_CACHE
+
+    weights = hashlib.sha256(general_file(pipe.network).read_bytes()).hexdigest()[:16]
+    path = Path(HF_ASSETS_CACHE, "spacy-pcd", f"{weights}-{code_version()}.safetensors")
+    with suppress(OSError, SafetensorError):
+        pipe.network.use_runtime(Runtime.pop_from(safetensors.torch.load_file(path)))
+    if pipe.network.runtime is None:
+        pipe.export()
+        with suppress(OSError):  # a read-only cache only costs time
+            path.parent.mkdir(parents=True, exist_ok=True)
+            unfinished = path.with_suffix(f".{uuid4().hex}")
+            unfinished.write_bytes(safetensors.torch.save(pipe.network.runtime.to_tensors()))
+            unfinished.replace(path)

@@ -25,8 +25,10 @@ def build_transformer_embed(
     return Transformer(width, depth, heads, rows)
 
 
-def build_bilstm_crf(embed: Embed, hidden: int = 100, depth: int = 1) -> Model:
-    return wrap(BiLSTMCRF(embed, hidden, depth))
+def build_bilstm_crf(
+    embed: Embed, hidden: int = 100, depth: int = 1, word_dropout: float = 0.0
+) -> Model:
+    return wrap(BiLSTMCRF(embed, hidden, depth, word_dropout))
 
 
 def build_schema_crf(embed: Embed, hidden: int = 128) -> Model:

@@ -9,7 +9,8 @@ import torch
 from torch import Tensor
 from torchcrf import CRF
 
-from .lines import IMPOSSIBLE, Batch
+from .batch import Batch
+from .rows import IMPOSSIBLE
 
 OUTSIDE, BEGIN, INSIDE = range(3)
 
@@ -26,12 +27,13 @@ class SpanCRF(CRF):
 
     def loss(self, emissions: Tensor, batch: Batch) -> Tensor:
         """Negative log-likelihood of all paths that agree with the labelled words, summed."""
-        allowed = allowed_tags(batch, emissions.shape[-1])
-        if emissions.shape[-1] == 3 and not any(line.unknown for line in batch.lines):
-            return -self(emissions, allowed.long().argmax(-1), batch.mask)
-        agreeing = emissions.masked_fill(~allowed, IMPOSSIBLE)
-        totals = self.log_partition(torch.cat([emissions, agreeing]), batch.lengths.repeat(2))
-        everything, gold = totals.chunk(2)
+        allowed, lengths = allowed_tags(batch, emissions.shape[1]), batch.tensor(batch.lengths)
+        if emissions.shape[1] == 3 and not any(line.unknown for line in batch.lines):
+            tags = batch.pad(allowed.float()).argmax(-1)
+            mask = torch.arange(tags.shape[1], device=tags.device) < lengths[:, None]
+            return -self(batch.pad(emissions), tags, mask)
+        both = [batch.pad(emissions), batch.pad(emissions.masked_fill(~allowed, IMPOSSIBLE))]
+        everything, gold = self.log_partition(torch.cat(both), lengths.repeat(2)).chunk(2)
         return (everything - gold).sum()
 
     def log_partition(self, emissions: Tensor, lengths: Tensor) -> Tensor:
@@ -52,15 +54,15 @@ class SpanCRF(CRF):
 
 
 def allowed_tags(batch: Batch, n_tags: int) -> Tensor:
-    """(lines, words, tags): a labelled word's one tag, and every tag of the other words."""
+    """(words, tags): a labelled word's one tag, and every tag of the other words."""
     n_kinds = n_tags // 2
-    tags = np.zeros(batch.mask.shape, dtype=np.int64)
-    unknown = np.zeros(batch.mask.shape, dtype=bool)
-    for i, line in enumerate(batch.lines):
-        unknown[i, line.unknown] = True
-        for start, end, slot in line.spans:
-            kind = slot if n_kinds > 1 else 0
-            tags[i, start] = 1 + kind
-            tags[i, start + 1 : end] = 1 + n_kinds + kind
-    is_gold = batch.tensor(tags)[..., None] == torch.arange(n_tags, device=batch.device)
-    return is_gold | batch.tensor(unknown).bool()[..., None]
+    tags = np.zeros(batch.lengths.sum(), dtype=np.int64)
+    for _, start, end, slot in batch.spans.tolist():
+        kind = slot if n_kinds > 1 else 0
+        tags[start] = 1 + kind
+        tags[start + 1 : end] = 1 + n_kinds + kind
+    allowed = tags[:, None] == np.arange(n_tags)
+    offsets = (batch.lengths.cumsum() - batch.lengths).tolist()
+    lines = zip(offsets, batch.lines, strict=True)
+    allowed[[offset + word for offset, line in lines for word in line.unknown]] = True
+    return batch.tensor(allowed)

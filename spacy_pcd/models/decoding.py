@@ -17,12 +17,11 @@ _MIN_PROBABILITY = 0.01  # keeps the number of candidates linear in the text's l
 
 
 def decode_spans(
-    crf: SpanCRF, emissions: np.ndarray, lengths: Sequence[int], threshold: float
+    crf: SpanCRF, lines: Sequence[np.ndarray], threshold: float
 ) -> list[list[ScoredSpan]]:
-    """Get each line's most probable spans that do not overlap, from (words, tags) scores."""
-    found: list[list[ScoredSpan]] = [[] for _ in lengths]
-    if not len(emissions):
-        return found
+    """Get each line's most probable spans that do not overlap, from its (words, tags) scores."""
+    found: list[list[ScoredSpan]] = [[] for _ in lines]
+    emissions, lengths = np.concatenate(lines), [len(rows) for rows in lines]
     lattice = Lattice(crf, emissions, np.array(lengths))
     candidates = lattice.spans(max(threshold, _MIN_PROBABILITY))
     line_of = np.repeat(np.arange(len(lengths)), lengths).tolist()

@@ -6,10 +6,13 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.lib.stride_tricks import sliding_window_view
 from spacy.lang.lex_attrs import word_shape
 from spacy.strings import hash_string
 from thinc.api import xp2torch
 from torch import Tensor, nn
+
+from .rows import gather
 
 WORD_BYTES = 16
 VECTOR_LENGTH = 6.0
@@ -17,12 +20,13 @@ WORD_DROPOUT = 0.15
 
 
 class Embed(nn.Module):
-    """Gives a vector for each word: the layer under every network."""
+    """The layer under every network. `forward(*inputs(...))` gives (words, width)."""
 
     width: int
+    vector_width = 0  # this many leading columns are pretrained word vectors
 
-    def forward(self, sentences: Sequence[Sequence[str]], vectors: Any) -> Tensor:
-        """Embed the words of all sentences, end to end: (words, width)."""
+    def inputs(self, sentences: Sequence[Sequence[str]], vectors: Any) -> tuple:
+        """Turn the words of all sentences into the arrays that `forward` takes."""
         raise NotImplementedError
 
 
@@ -33,16 +37,22 @@ class WordCharEmbed(Embed):
         self.vector_width = vector_width
         self.words = HashedWords(rows, word_width) if word_width else None
         self.chars = CharCNN(char_width) if char_width else None
-        self.register_buffer("anchor", torch.empty(0), persistent=False)  # knows the device
 
-    def forward(self, sentences: Sequence[Sequence[str]], vectors: Any) -> Tensor:
+    def inputs(self, sentences: Sequence[Sequence[str]], vectors: Any) -> tuple:
         ids: dict[str, int] = {}
-        positions = [ids.setdefault(word, len(ids)) for words in sentences for word in words]
+        rows = [ids.setdefault(word, len(ids)) for words in sentences for word in words]
         distinct = list(ids)
-        parts = [self._pretrained(distinct, vectors)] if self.vector_width else []
-        parts += [layer(distinct) for layer in (self.words, self.chars) if layer is not None]
-        table = torch.cat(parts, dim=1)
-        return table.index_select(0, torch.tensor(positions, device=table.device))
+        pretrained = self._pretrained(distinct, vectors) if self.vector_width else np.zeros(0)
+        learned = (layer.inputs(distinct) for layer in (self.words, self.chars) if layer)
+        return np.array(rows), pretrained, *learned
+
+    def forward(self, rows: Tensor, pretrained: Tensor, *learned: Tensor) -> Tensor:
+        layers = [layer for layer in (self.words, self.chars) if layer]
+        parts = [layer(x) for layer, x in zip(layers, learned, strict=True)]
+        if self.vector_width:
+            # Tables differ tenfold in scale; this suits the LSTMs' initial weights.
+            parts.insert(0, nn.functional.normalize(pretrained) * VECTOR_LENGTH)
+        return gather(torch.cat(parts, dim=1), rows)
 
     def _pretrained(self, words: list[str], vectors: Any) -> Tensor:
         if vectors.shape[1] != self.vector_width:
@@ -56,8 +66,7 @@ class WordCharEmbed(Embed):
             rows = [vector_row(word, vectors) for word in words]
             table = xp2torch(vectors.data[rows])
             table[torch.tensor(rows) < 0] = 0
-        # Tables differ tenfold in scale; this suits the LSTMs' initial weights.
-        return nn.functional.normalize(table.to(self.get_buffer("anchor"))) * VECTOR_LENGTH
+        return table.float()
 
 
 def vector_row(word: str, vectors: Any) -> int:
@@ -76,12 +85,14 @@ class HashedWords(nn.Module):
     def reset_parameters(self) -> None:
         nn.init.normal_(self.table, std=0.05)
 
-    def forward(self, words: list[str]) -> Tensor:
-        keys = torch.tensor([_hashed_features(word) for word in words], device=self.table.device)
-        features = nn.functional.embedding(keys % len(self.table), self.table)
+    def inputs(self, words: list[str]) -> np.ndarray:
+        return np.array([_hashed_features(word) for word in words]) % len(self.table)
+
+    def forward(self, keys: Tensor) -> Tensor:
+        features = gather(self.table, keys)
         if self.training:
             # Hiding a word's identity teaches the model what to do with words it never saw.
-            seen = torch.rand(len(words), 1, 1, device=keys.device) > WORD_DROPOUT
+            seen = torch.rand(len(keys), 1, 1, device=keys.device) > WORD_DROPOUT
             features = torch.cat([features[:, :2] * seen, features[:, 2:]], dim=1)
         return features.sum(1) * 4
 
@@ -99,11 +110,12 @@ class CharCNN(nn.Module):
         self.table = nn.Embedding(256, 24, padding_idx=0)
         self.filters = nn.Linear(3 * 24, width)
 
-    def forward(self, words: list[str]) -> Tensor:
+    def inputs(self, words: list[str]) -> np.ndarray:
         data = np.frombuffer(b"".join(map(_padded_bytes, words)), dtype=np.uint8)
-        ids = torch.tensor(data, dtype=torch.long, device=self.table.weight.device)
-        trigrams = self.table(ids.view(len(words), -1).unfold(1, 3, 1)).flatten(2)
-        return torch.tanh(self.filters(trigrams).max(dim=1).values - 1)
+        return sliding_window_view(data.reshape(len(words), -1), 3, axis=1).astype(np.int64)
+
+    def forward(self, trigrams: Tensor) -> Tensor:
+        return torch.tanh(self.filters(self.table(trigrams).flatten(2)).amax(1) - 1)
 
 
 def _padded_bytes(word: str) -> bytes:

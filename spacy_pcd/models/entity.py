@@ -1,52 +1,118 @@
 """The entity networks: emissions for a CRF, with or without a look at the schema."""
 
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..phrases import N_MATCH_KINDS, split_words
-from ..schema import Domain, Slot, name_words
+from ..phrases import N_MATCH_KINDS, REQUESTED, split_words
+from ..schema import Domain, Schema, Slot, name_words
+from .batch import Batch, Encoding
+from .chooser import DomainChooser, domain_words
 from .crf import SpanCRF
 from .embed import Embed
-from .lines import IMPOSSIBLE, WINDOW, Batch, Encoding, pad, sum_rows
+from .lines import WINDOW
 from .lstm import BiLSTM
 from .network import Network
+from .rows import IMPOSSIBLE, Layout, times_own
 from .speed import Dropout
 
 MAX_SHOWN_PHRASES = 5
 MAX_DESCRIPTION_WORDS = 24
-SLOTS_PER_BATCH = 128
+CHOICE_WEIGHT = 0.5
 
 
 class EntityNetwork(Network):
-    """`forward` gives an `Encoding` with a leading dimension for the lines of the batch."""
+    """`forward` gives (words, tags) emissions for lines that have their `states`."""
 
-    shares_encoding = False
+    reads_schema = False
 
     def __init__(self, embed: Embed) -> None:
         super().__init__()
         self.embed = embed
         self.crf = SpanCRF()
+        self.chooser = DomainChooser(embed.width)
+
+    def emit(self, words: Tensor, slots: Any, batch: Batch) -> Tensor:
+        raise NotImplementedError
+
+    def prepare_slots(self, sums: Tensor) -> tuple[Tensor, ...]:
+        """From the sum of each slot's words to its vector, and what else `emit` needs of it."""
+        return (sums,)
+
+    def slot_texts(self, domains: Sequence[Domain]) -> list[list[str]]:
+        return [slot_words(s) for domain in domains for s in domain.slots if self.reads_schema]
+
+    def slots_of(self, domain: Domain, vectors: Any) -> tuple[Tensor, ...]:
+        if not self.reads_schema:
+            return ()
+        return self.cached(
+            domain, lambda: self.prepare_slots(self.embed_texts(self.slot_texts([domain]), vectors))
+        )
+
+    def forward(self, batch: Batch) -> Tensor:
+        [domain] = batch.domains
+        slots = self.slots_of(domain, batch.vectors)
+        return self.emit(batch.stored_states(), slots, batch)
+
+    def exercise(self, batch: Batch) -> None:
+        slots = self.slots_of(batch.domains[0], batch.vectors)
+        self.emit(self.embed_words(batch.sentences, batch.vectors), slots, batch)
+
+    @torch.no_grad()
+    def score_domains(self, texts: Tensor, schema: Schema, vectors: Any) -> Tensor:
+        """(texts, width) -> (texts, 1 + domains)"""
+
+        def keys() -> Tensor:
+            described = [domain_words(domain) for domain in schema.domains.values()]
+            return self.chooser.keys(self.embed_texts(described, vectors))
+
+        return self.chooser(texts, self.cached(schema, keys))
+
+    def read(self, batch: Batch) -> tuple[Encoding, Tensor | float]:
+        """Encode lines and schema in one pass, for training. Also gives the chooser's loss."""
+        named = {domain.name for domain in batch.domains}
+        offered = [*batch.domains, *(d for d in batch.rivals if d.name not in named)]
+        can_choose = len(offered) > 1 and any(line.in_domain for line in batch.lines)
+        slot_texts = self.slot_texts(batch.domains)
+        domain_texts = [domain_words(domain) for domain in offered if can_choose]
+        groups = (batch.sentences, slot_texts, domain_texts)
+        rows = self.embed_words([text for group in groups for text in group], batch.vectors)
+        words, slot_rows, domain_rows = rows.split([sum(map(len, group)) for group in groups])
+        slots = self.prepare_slots(self.sum_texts(slot_rows, slot_texts))
+        encoding = Encoding(self.emit(words, slots, batch), words, slots[0])
+        if not can_choose:
+            return encoding, 0.0
+        sums = [self.sum_texts(words, batch.sentences), self.sum_texts(domain_rows, domain_texts)]
+        # In the paper's model, the embedding learns from the spans alone.
+        texts, domains = sums if self.reads_schema else (part.detach() for part in sums)
+        return encoding, CHOICE_WEIGHT * self.chooser.loss(texts, domains, offered, batch)
 
     def loss(self, batch: Batch) -> Tensor:
-        return self.crf.loss(self(batch).emissions, batch)
+        encoding, choice_loss = self.read(batch)
+        return self.crf.loss(encoding.emissions, batch) + choice_loss
 
 
 class BiLSTMCRF(EntityNetwork):
     """The paper's entity model. It knows nothing of slots."""
 
-    def __init__(self, embed: Embed, hidden: int, depth: int) -> None:
+    def __init__(self, embed: Embed, hidden: int, depth: int, word_dropout: float) -> None:
         super().__init__(embed)
+        self.word_dropout = word_dropout
         self.lstm = BiLSTM(embed.width, hidden, depth)
         self.output = nn.Sequential(Dropout(), nn.Linear(2 * hidden, 3))
 
-    def forward(self, batch: Batch) -> Encoding:
-        words = pad(self.embed(batch.sentences, batch.vectors), batch.sentences)
-        emissions = self.output(self.lstm(words, batch.lengths))
-        return Encoding(emissions.float(), words[..., :0], words[0, :0])
+    def emit(self, words: Tensor, slots: Any, batch: Batch) -> Tensor:
+        if self.training:
+            # Hidden words leave only the context, which is all that a new domain's values offer.
+            words = words * (torch.rand_like(words[:, :1]) >= self.word_dropout)
+        return self.run("tag", words, batch.layout).float()
+
+    def tag(self, words: Tensor, layout: Layout) -> Tensor:
+        return self.output(self.lstm(words, layout))
 
 
 class SchemaCRF(EntityNetwork):
@@ -56,7 +122,7 @@ class SchemaCRF(EntityNetwork):
     BiLSTM which slots each word resembles; a second one, with its states, corrects the first.
     """
 
-    shares_encoding = True
+    reads_schema = True
 
     def __init__(self, embed: Embed, hidden: int) -> None:
         super().__init__(embed)
@@ -81,62 +147,50 @@ class SchemaCRF(EntityNetwork):
         for layer in (self.first_gates, self.tag_keys, self.tag_gates):
             nn.init.zeros_(layer.weight)
             nn.init.zeros_(layer.bias)
-        nn.init.constant_(self.first_gates.bias[:1], 5.0)
+        nn.init.constant_(self.first_gates.bias[:1], -5.0)
         nn.init.constant_(self.first_gates.bias[1:], 0.5)
 
-    def encode_slots(self, domains: Sequence[Domain], vectors: Any) -> Tensor:
-        texts = _slot_texts(domains)
-        parts = (texts[i : i + SLOTS_PER_BATCH] for i in range(0, len(texts), SLOTS_PER_BATCH))
-        return torch.cat([self._pool(self.embed(part, vectors), part) for part in parts])
-
-    def _pool(self, words: Tensor, texts: list[list[str]]) -> Tensor:
-        return self.slot_norm(sum_rows(words, [len(text) for text in texts]))
-
-    def _embed(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        if not self.training and len(batch.domains) == 1:
-            return self.embed(batch.sentences, batch.vectors), self.slot_vectors(batch)
-        # One pass for both halves the work that is done for each weight.
-        texts = _slot_texts(batch.domains)
-        rows = self.embed([*batch.sentences, *texts], batch.vectors)
-        n_words = sum(map(len, batch.sentences))
-        words, slots = rows.split([n_words, len(rows) - n_words])
-        return words, self._pool(slots, texts)
-
-    def forward(self, batch: Batch) -> Encoding:
-        words, slots = self._embed(batch)
-        words = self.word_norm(words)
-        keys, gates, digest = (
-            pad(layer(words), batch.sentences)
-            for layer in (self.word_key, self.first_gates, self.digest)
+    def prepare_slots(self, sums: Tensor) -> tuple[Tensor, ...]:
+        slots = self.slot_norm(sums)
+        summaries, *keys = self.slot_parts(slots).split([2 * self.hidden, *[self.hidden] * 2], 1)
+        return (
+            slots,
+            self.slot_key(slots) * slots.shape[1] ** -0.5,
+            summaries.contiguous(),
+            *(key * self.hidden**-0.5 for key in keys),
         )
-        matches = _matches(batch)  # (lines, words, slots, kinds)
-        foreign = ~batch.slot_mask[:, None]
-        slot_keys = batch.own_slots(self.slot_key(slots))
-        parts = batch.own_slots(self.slot_parts(slots))
-        summaries, *tag_keys = parts.split([2 * self.hidden, self.hidden, self.hidden], dim=-1)
 
-        first = keys @ slot_keys.mT * words.shape[-1] ** -0.5
-        first = first - gates[..., :1] + (matches @ gates[..., 1:, None])[..., 0]
-        shares = nn.functional.pad(first.masked_fill(foreign, IMPOSSIBLE), (1, 0)).softmax(-1)
-        no_slot, by_slot = shares[..., :1], shares[..., 1:]
-        hints = [no_slot, by_slot.amax(-1, keepdim=True), matches.amax(2)]
-        digest = digest + by_slot @ summaries
-        states = self.lstm(torch.cat([digest, *hints], dim=-1), batch.lengths)
+    def emit(self, words: Tensor, slots: Any, batch: Batch) -> Tensor:
+        tables = tuple(batch.own_slots(table) for table in slots[1:])
+        padding = batch.padding.repeat(batch.lengths, axis=0)
+        return self.run("tag", words, _matches(batch), tables, padding, batch.layout).float()
 
-        shape = (*batch.mask.shape, 2, -1)  # lines, words, B or I, the rest
-        gates = self.tag_gates(states).view(shape)
-        queries = self.tag_keys(states).chunk(2, dim=-1)
-        scores = torch.stack([q @ k.mT for q, k in zip(queries, tag_keys, strict=True)], dim=2)
-        scores = scores * self.hidden**-0.5 + gates[..., :1]
-        scores = scores + first[:, :, None] * (1 + torch.tanh(gates[..., 1:2]))
-        scores = scores + gates[..., 2:] @ matches.transpose(2, 3)
-        scores = scores.masked_fill(foreign[:, :, None], IMPOSSIBLE).flatten(2)
-        emissions = nn.functional.pad(scores.float(), (1, 0))
-        return Encoding(emissions, pad(words, batch.sentences), slots)
+    def tag(
+        self, words: Tensor, matches: Tensor, slots: tuple, padding: Tensor, layout: Layout
+    ) -> Tensor:
+        """`matches` is (words, kinds, slots), and `padding` (words, slots)."""
+        keys, summaries, *tag_keys = slots
 
+        def compare(rows: Tensor, table: Tensor, gates: Tensor) -> Tensor:
+            scores = times_own(rows, table.transpose(-1, -2), layout)
+            return scores + gates[:, :1] + (gates[:, None, 1:] @ matches)[:, 0]
 
-def _slot_texts(domains: Sequence[Domain]) -> list[list[str]]:
-    return [slot_words(slot) for domain in domains for slot in domain.slots]
+        def without_padding(scores: Tensor) -> Tensor:
+            return scores.masked_fill(padding, IMPOSSIBLE) if keys.dim() > 2 else scores
+
+        words = self.word_norm(words)
+        first = compare(self.word_key(words), keys, self.first_gates(words))
+        no_slot = torch.zeros_like(first[:, :1])
+        shares = torch.cat([no_slot, without_padding(first)], dim=1).softmax(1)
+        hints = [shares[:, :1], shares[:, 1:].amax(1, keepdim=True), matches.amax(2)]
+        digest = self.digest(words) + times_own(shares[:, 1:], summaries, layout)
+        states = self.lstm(torch.cat([digest, *hints], dim=1), layout)
+        queries, gates = self.tag_keys(states).chunk(2, 1), self.tag_gates(states).chunk(2, 1)
+        scores = [
+            without_padding(compare(query, key, gate[:, 1:]) + first * (1 + gate[:, :1].tanh()))
+            for query, key, gate in zip(queries, tag_keys, gates, strict=True)
+        ]
+        return torch.cat([no_slot, *scores], dim=1)
 
 
 def slot_words(slot: Slot) -> list[str]:
@@ -149,14 +203,12 @@ def slot_words(slot: Slot) -> list[str]:
     return [word.lower() for word in words[:WINDOW]] + [")"] * bool(slot.phrases)
 
 
-def _matches(batch: Batch) -> Tensor:
-    shape = (*batch.mask.shape, batch.n_slots, N_MATCH_KINDS)
-    found = [
-        (i, *match)
-        for i, line in enumerate(batch.lines)
-        for match in line.domain.phrases.match(line.words)
-    ]
-    cells = np.ravel_multi_index(np.array(found, dtype=np.int64).reshape(-1, 4).T, shape)
-    matches = torch.zeros(shape, device=batch.device)
-    matches.view(-1).index_fill_(0, batch.tensor(cells), 1)
+def _matches(batch: Batch) -> np.ndarray:
+    offsets = list(accumulate(map(len, batch.sentences), initial=0))
+    matches = np.zeros((offsets[-1], N_MATCH_KINDS, batch.n_slots), dtype=np.float32)
+    for offset, line in zip(offsets, batch.lines, strict=False):
+        for word, slot, kind in line.domain.phrases.match(line.words, line.spaces):
+            matches[offset + word, kind, slot] = 1
+        for slot in line.requested:
+            matches[offset : offset + len(line.words), REQUESTED, slot] = 1
     return matches

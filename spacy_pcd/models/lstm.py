@@ -1,6 +1,7 @@
 import torch
 from torch import Tensor, nn
 
+from .rows import Layout, gather
 from .speed import Dropout
 
 
@@ -13,24 +14,17 @@ class BiLSTM(nn.Module):
     def __init__(self, input_width: int, hidden: int, depth: int = 1) -> None:
         super().__init__()
         widths = [input_width] + [2 * hidden] * (depth - 1)
-        self.forwards = nn.ModuleList(nn.LSTM(w, hidden, batch_first=True) for w in widths)
-        self.backwards = nn.ModuleList(nn.LSTM(w, hidden, batch_first=True) for w in widths)
+        self.forwards = nn.ModuleList(nn.LSTM(width, hidden) for width in widths)
+        self.backwards = nn.ModuleList(nn.LSTM(width, hidden) for width in widths)
         self.dropout = Dropout()
 
-    def forward(self, states: Tensor, lengths: Tensor) -> Tensor:
-        """(sequences, steps, input width) -> (sequences, steps, 2 * hidden)"""
-        n_sequences, n_steps, _ = states.shape
-        steps = torch.arange(n_steps, device=states.device)
-        starts = torch.arange(n_sequences, device=states.device)[:, None] * n_steps
-        mirror = (starts + (lengths[:, None] - 1 - steps) % n_steps).flatten()
-
-        def reverse(x: Tensor) -> Tensor:
-            return x.flatten(0, 1).index_select(0, mirror).view(x.shape)
-
-        for ahead, back in zip(self.forwards, self.backwards, strict=True):
-            states = self.dropout(states)
+    def forward(self, rows: Tensor, layout: Layout) -> Tensor:
+        """(rows, input width) -> (rows, 2 * hidden)"""
+        grid, cells = layout
+        for directions in zip(self.forwards, self.backwards, strict=True):
+            rows = self.dropout(rows).float()
             # cuDNN would use float16, in which small gradients vanish.
             with torch.autocast("cuda", enabled=False):
-                states = states.float()
-                states = torch.cat([ahead(states)[0], reverse(back(reverse(states))[0])], dim=-1)
-        return states
+                read = [lstm(gather(rows, grid[i]))[0] for i, lstm in enumerate(directions)]
+            rows = torch.cat([gather(x.flatten(0, 1), cells[i]) for i, x in enumerate(read)], dim=1)
+        return rows

@@ -14,7 +14,6 @@ class Pieces(NamedTuple):
     shapes: list[int]  # the casing that an uncased vocabulary loses, and where words begin
     lengths: list[int]  # pieces in each sentence
     word_sizes: list[int]  # pieces in each word
-    in_word: list[int]  # the positions that are not [CLS] or [SEP]
 
 
 class WordPieces:
@@ -42,7 +41,7 @@ class WordPieces:
         return ids, [_shape(word)] + [CONTINUATION] * (len(ids) - 1)
 
     def split(self, sentences: Sequence[Sequence[str]]) -> Pieces:
-        pieces = Pieces([], [], [], [], [])
+        pieces = Pieces([], [], [], [])
         for words in sentences:
             start = len(pieces.ids)
             pieces.ids.append(self._first)
@@ -51,7 +50,6 @@ class WordPieces:
                 pieces.ids.extend(ids)
                 pieces.shapes.extend(shapes)
                 pieces.word_sizes.append(len(ids))
-            pieces.in_word.extend(range(start + 1, len(pieces.ids)))
             pieces.ids.append(self._last)
             pieces.shapes.append(SPECIAL)
             pieces.lengths.append(len(pieces.ids) - start)

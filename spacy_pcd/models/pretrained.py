@@ -55,7 +55,7 @@ def fetch_encoder_file(source: str, filename: str) -> Path:
         ) from error
 
 
-def _file(network: Network, folder: Path) -> Path:
+def general_file(network: Network, folder: Path = GENERAL_FOLDER) -> Path:
     return folder / f"{'entity' if isinstance(network, EntityNetwork) else 'type'}.safetensors"
 
 
@@ -74,11 +74,11 @@ def save_difference(network: Network, base: Network, folder: Path) -> None:
             stored[name + _SCALE] = scale
             change = (change / scale).round().to(torch.int8)
         stored[name] = change
-    _file(network, folder).write_bytes(safetensors.torch.save(stored))
+    general_file(network, folder).write_bytes(safetensors.torch.save(stored))
 
 
 def add_difference(network: Network, folder: Path) -> None:
-    stored = safetensors.torch.load_file(_file(network, folder))
+    stored = safetensors.torch.load_file(general_file(network, folder))
     for name, weights in _trained(network).items():
         if name not in stored or stored[name].shape != weights.shape:
             raise ValueError(
@@ -87,4 +87,4 @@ def add_difference(network: Network, folder: Path) -> None:
             )
         change = (stored[name] * stored.get(name + _SCALE, 1.0)).to(weights)
         weights.copy_(weights + change if name.startswith("embed.") else change)
-    network.slot_cache.clear()
+    network.weights_changed()

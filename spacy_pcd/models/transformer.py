@@ -6,7 +6,7 @@ padding in the linear layers makes short texts much faster.
 
 import re
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,11 +14,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from .embed import Embed
-from .lines import IMPOSSIBLE, long_tensor, sum_rows
-from .pieces import N_SHAPES, WordPieces
+from .pieces import N_SHAPES, SPECIAL, WordPieces
+from .rows import IMPOSSIBLE, Runs, gather, make_runs, positions, sum_runs, to_tensors
 from .speed import Dropout
 
-ROW_MULTIPLE = 32  # oneDNN compiles and keeps a kernel for each shape of matrix
+ROW_MULTIPLE, COLUMN_MULTIPLE = 32, 16  # oneDNN compiles and keeps a kernel for each shape
 _CHECKPOINT_NAMES = {
     "embeddings.word_embeddings.weight": "pieces",
     "embeddings.position_embeddings.weight": "positions",
@@ -33,36 +33,29 @@ _CHECKPOINT_NAMES = {
 }
 
 
-class Packing(NamedTuple):
-    """Sentences side by side in rows of equal length, for attention with little padding."""
-
-    grid: Tensor  # (rows, columns): the piece in each cell
-    cells: Tensor  # (pieces,): the cell of each piece
-    bias: Tensor  # (rows, 1, columns, columns): keeps the sentences of a row apart
+# Sentences side by side in rows of equal length, for attention with little padding: the piece
+# in each cell (rows, columns), each piece's cell, and the sentence that each cell belongs to.
+Packing = tuple[Tensor, Tensor, Tensor]
 
 
-def pack(lengths: Sequence[int], n_pieces: int, device: torch.device) -> Packing:
-    columns = max(lengths) + -max(lengths) % 16
+def pack(lengths: Sequence[int], n_pieces: int, columns: int) -> tuple[np.ndarray, ...]:
     starts, cell = [], 0
     for length in lengths:
         if cell % columns + length > columns:
             cell += -cell % columns
         starts.append(cell)
         cell += length
-    used = np.repeat(starts, lengths) + _positions(lengths)
+    used = np.repeat(starts, lengths) + positions(lengths)
     grid, owners = np.zeros((2, cell + -cell % columns), dtype=np.int64)
-    grid[used] = range(len(used))
-    owners[used] = np.repeat(range(1, len(lengths) + 1), lengths)
-    rows = long_tensor(owners, device).view(-1, 1, columns)
-    return Packing(
-        long_tensor(grid, device).view(-1, columns),
-        long_tensor(np.pad(used, (0, n_pieces - len(used))), device),
-        (rows[..., None] != rows[:, None]) * IMPOSSIBLE,
-    )
+    grid[used] = np.arange(len(used))
+    owners[used] = np.arange(1, len(lengths) + 1).repeat(lengths)
+    return grid.reshape(-1, columns), _filled(used, n_pieces), owners.reshape(-1, columns)
 
 
-def _positions(lengths: Sequence[int]) -> np.ndarray:
-    return np.arange(sum(lengths)) - np.repeat(np.cumsum(lengths) - lengths, lengths)
+def _filled(values: Any, size: int) -> np.ndarray:
+    filled = np.zeros(size, dtype=np.int64)
+    filled[: len(values)] = values
+    return filled
 
 
 class TransformerLayer(nn.Module):
@@ -76,19 +69,18 @@ class TransformerLayer(nn.Module):
         self.output_norm = nn.LayerNorm(width, eps=1e-12)
         self.dropout = Dropout()
 
-    def forward(self, x: Tensor, packing: Packing) -> Tensor:
+    def forward(self, x: Tensor, grid: Tensor, cells: Tensor, bias: Tensor) -> Tensor:
         """(pieces, width) -> (pieces, width)"""
-        grid, cells, bias = packing
+        width = self.mix.in_features
         query, key, value = (
-            layer(x)
-            .index_select(0, grid.flatten())
-            .view(*grid.shape, self.heads, -1)
+            gather(layer(x), grid)
+            .view(-1, grid.shape[1], self.heads, width // self.heads)
             .transpose(1, 2)
             for layer in (self.query, self.key, self.value)
         )
         # torch's fused attention is many times slower than this on short bfloat16 sequences.
-        weights = (query @ key.transpose(2, 3) * query.shape[-1] ** -0.5 + bias).softmax(-1)
-        seen = (weights @ value).transpose(1, 2).reshape(grid.numel(), -1).index_select(0, cells)
+        weights = (query @ key.transpose(2, 3) * (width / self.heads) ** -0.5 + bias).softmax(-1)
+        seen = gather((weights @ value).transpose(1, 2).reshape(-1, width), cells)
         x = self.attention_norm(x + self.dropout(self.mix(seen)))
         return self.output_norm(x + self.dropout(self.shrink(functional.gelu(self.expand(x)))))
 
@@ -132,21 +124,26 @@ class Transformer(Embed):
     def set_extra_state(self, state: Tensor) -> None:
         self.splitter = WordPieces(state.cpu().numpy().tobytes().decode())
 
-    def forward(self, sentences: Sequence[Sequence[str]], vectors: Any) -> Tensor:
+    def inputs(self, sentences: Sequence[Sequence[str]], vectors: Any) -> tuple:
         pieces = self.splitter.split(sentences)
-        device = self.pieces.device
-        filler = (0, -len(pieces.ids) % ROW_MULTIPLE)
-        x = sum(
-            table.index_select(0, long_tensor(np.pad(rows, filler), device))
-            for table, rows in (
-                (self.pieces, pieces.ids),
-                (self.positions, _positions(pieces.lengths)),
-                (self.shapes, pieces.shapes),
-            )
+        size, columns = len(pieces.ids), max(pieces.lengths)
+        if self.training:
+            size, columns = size + -size % ROW_MULTIPLE, columns + -columns % COLUMN_MULTIPLE
+        ids, places, shapes = (
+            _filled(rows, size) for rows in (pieces.ids, positions(pieces.lengths), pieces.shapes)
         )
+        # Looked up here, so that an exported graph need not hold a second copy of the table.
+        rows = gather(self.pieces, to_tensors(ids, self.pieces.device))
+        words = make_runs(pieces.word_sizes, np.flatnonzero(shapes != SPECIAL), mean=True)
+        return rows, places, shapes, pack(pieces.lengths, size, columns), words
+
+    def forward(
+        self, pieces: Tensor, places: Tensor, shapes: Tensor, packing: Packing, words: Runs
+    ) -> Tensor:
+        grid, cells, owners = packing
+        bias = (owners[:, None, :, None] != owners[:, None, None]).float() * IMPOSSIBLE
+        x = pieces + gather(self.positions, places) + gather(self.shapes, shapes)
         x = self.dropout(self.norm(x))
-        packing = pack(pieces.lengths, len(x), device)
         for layer in self.layers:
-            x = layer(x, packing)
-        sums = sum_rows(x.index_select(0, long_tensor(pieces.in_word, device)), pieces.word_sizes)
-        return sums / long_tensor(pieces.word_sizes, device)[:, None]
+            x = layer(x, grid, cells, bias)
+        return sum_runs(x, words)

@@ -1,21 +1,40 @@
 """The type networks: markers around the spans, a second reading, and a score for each slot."""
 
 from collections import Counter
-from collections.abc import Sequence
-from itertools import accumulate
-from typing import Any
+from functools import partial
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from ..phrases import split_words
 from ..schema import Domain, name_words
+from .batch import Batch, Encoding
 from .embed import Embed
-from .lines import IMPOSSIBLE, WINDOW, Batch, pad, sum_rows, unpad
+from .lines import WINDOW
 from .lstm import BiLSTM
 from .network import Network
+from .rows import IMPOSSIBLE, Runs, gather, make_layout, make_runs, positions, sum_runs
 
 OPEN, CLOSE = range(2)
+
+
+def insert_markers(batch: Batch) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Lay out the lines with their markers, as rows of the table [OPEN, CLOSE, words...].
+
+    Also gives the new length of each line, and the new position of each word.
+    """
+    lines, starts, ends, _ = batch.spans.T
+    n_words = batch.lengths.sum()
+    rows = np.empty((n_words, 3), dtype=np.int64)
+    rows[:] = OPEN, 0, CLOSE
+    rows[:, 1] = np.arange(2, n_words + 2)
+    counts = np.ones_like(rows)
+    counts[:, 0] = np.bincount(starts, minlength=n_words)
+    counts[:, 2] = np.bincount(ends - 1, minlength=n_words)
+    marked = rows.repeat(counts.ravel())
+    lengths = batch.lengths + 2 * np.bincount(lines, minlength=len(batch.lines))
+    return marked, lengths, np.flatnonzero(marked > CLOSE)
 
 
 class MarkedSpanEncoder(nn.Module):
@@ -28,77 +47,51 @@ class MarkedSpanEncoder(nn.Module):
     def reset_parameters(self) -> None:
         nn.init.normal_(self.markers.weight, std=0.4)
 
-    def forward(self, words: Tensor, batch: Batch) -> Tensor:
-        """(words of all lines, width) -> (spans of all lines, 2 * hidden)"""
-        sequences, inner = insert_markers(batch)
-        table = torch.cat([self.markers.weight, words])
-        states = _read(self.context, table, sequences, batch)
-        return sum_rows(_read(self.span, states, inner, batch), [len(words) for words in inner])
+    @staticmethod
+    def inputs(batch: Batch) -> tuple:
+        marked, lengths, moved = insert_markers(batch)
+        words, sizes = batch.span_words
+        return marked, make_layout(lengths), moved[words], make_layout(sizes), make_runs(sizes)
+
+    def forward(self, words: Tensor, inputs: tuple) -> Tensor:
+        """(words, width) -> (spans, 2 * hidden)"""
+        marked, line_layout, inner, span_layout, runs = inputs
+        states = self.context(gather(torch.cat([self.markers.weight, words]), marked), line_layout)
+        return sum_runs(self.span(gather(states, inner), span_layout), runs)
 
 
-def insert_markers(batch: Batch) -> tuple[list[list[int]], list[list[int]]]:
-    """Lay out each line with its markers, as rows of the table [OPEN, CLOSE, words...].
-
-    Also gives the positions of each span's words in these sequences laid end to end.
-    """
-    sequences, inner = [], []
-    row, position = 2, 0
-    for line in batch.lines:
-        opened = Counter(span.start for span in line.spans)
-        closed = Counter(span.end - 1 for span in line.spans)
-        sequence: list[int] = []
-        positions = []
-        for i in range(len(line.words)):
-            sequence += [OPEN] * opened.get(i, 0)
-            positions.append(position + len(sequence))
-            sequence += [row + i] + [CLOSE] * closed.get(i, 0)
-        sequences.append(sequence)
-        inner += [positions[span.start : span.end] for span in line.spans]
-        row += len(line.words)
-        position += len(sequence)
-    return sequences, inner
-
-
-def _read(lstm: BiLSTM, table: Tensor, sequences: list[list[int]], batch: Batch) -> Tensor:
-    """Run an LSTM over sequences of a table's rows, and lay its states end to end."""
-    lengths = batch.tensor([len(sequence) for sequence in sequences])
-    rows = table.index_select(0, batch.tensor([row for rows in sequences for row in rows]))
-    return unpad(lstm(pad(rows, sequences), lengths), sequences)
+def _compare(spans: Tensor, slots: Tensor, lines: Tensor) -> Tensor:
+    """Dot products of each span with the slots of its line: (spans, slots)."""
+    if slots.dim() == 2:
+        return spans @ slots.T
+    return (slots.index_select(0, lines) * spans[:, None]).sum(2)
 
 
 class TypeNetwork(Network):
-    """`forward` gives (spans of all lines, slots) logits. A batch must hold a span."""
+    """`forward` gives (spans, slots) logits. A batch must hold a span."""
 
     def score(self, batch: Batch) -> Tensor:
         raise NotImplementedError
 
     def forward(self, batch: Batch) -> Tensor:
-        foreign = ~batch.slot_mask[batch.span_lines]
-        return self.score(batch).float().masked_fill(foreign, IMPOSSIBLE)
+        logits = self.score(batch).float()
+        if len(batch.domains) == 1:
+            return logits
+        return logits.masked_fill(batch.tensor(batch.padding[batch.spans[:, 0]]), IMPOSSIBLE)
 
     def loss(self, batch: Batch) -> Tensor:
-        slots = [span.slot for line in batch.lines for span in line.spans]
-        return nn.functional.cross_entropy(self(batch), batch.tensor(slots), reduction="sum")
-
-
-def _compare(spans: Tensor, slots: Tensor, batch: Batch) -> Tensor:
-    """Dot products of each span with its line's slots: (spans, slots)."""
-    lines = [line.spans for line in batch.lines]
-    return unpad(pad(spans, lines) @ batch.own_slots(slots).mT, lines)
-
-
-def _span_rows(batch: Batch) -> list[range]:
-    """Where each span's words stand when the lines lie end to end."""
-    offsets = accumulate(map(len, batch.sentences), initial=0)
-    return [
-        range(offset + span.start, offset + span.end)
-        for line, offset in zip(batch.lines, offsets, strict=False)
-        for span in line.spans
-    ]
+        slots = batch.tensor(batch.spans[:, 3].copy())
+        return nn.functional.cross_entropy(self(batch), slots, reduction="sum")
 
 
 class MarkerTyper(TypeNetwork):
-    """The paper's type model, with an embedding of its own."""
+    """The paper's type model, with an embedding of its own.
+
+    It compares by cosine, as a plain dot product never favours a slot that training did not see.
+    For the same reason it also compares the span's own words with the description's.
+    """
+
+    SHARPNESS = 10.0
 
     def __init__(self, embed: Embed, hidden: int, depth: int) -> None:
         super().__init__()
@@ -107,13 +100,30 @@ class MarkerTyper(TypeNetwork):
         same_width = 2 * hidden == embed.width
         self.output = nn.Identity() if same_width else nn.Linear(2 * hidden, embed.width)
 
-    def encode_slots(self, domains: Sequence[Domain], vectors: Any) -> Tensor:
-        texts = [words[:WINDOW] for domain in domains for words in _descriptions(domain)]
-        return sum_rows(self.embed(texts, vectors), [len(text) for text in texts])
+    def _unit_vectors(self, rows: Tensor, plain_rows: Tensor) -> Tensor:
+        pretrained = plain_rows[:, : self.embed.vector_width]
+        parts = [rows, pretrained] if self.embed.vector_width else [rows]
+        return torch.cat([nn.functional.normalize(part.float()) for part in parts], dim=1)
 
     def score(self, batch: Batch) -> Tensor:
-        spans = self.spans(self.embed(batch.sentences, batch.vectors), batch)
-        return _compare(self.output(spans), self.slot_vectors(batch), batch)
+        def encode(domain: Domain) -> Tensor:
+            sums = self.embed_texts(_descriptions(domain), batch.vectors)
+            return self._unit_vectors(sums, sums) * self.SHARPNESS
+
+        tables = [self.cached(d, partial(encode, d)) for d in batch.domains]
+        words, sizes = batch.span_words
+        return self.run(
+            "name",
+            self.embed_words(batch.sentences, batch.vectors),
+            self.spans.inputs(batch),
+            make_runs(sizes, words),
+            batch.own_slots(tables[0] if len(tables) == 1 else torch.cat(tables)),
+            batch.spans[:, 0].copy(),
+        )
+
+    def name(self, words: Tensor, spans: tuple, runs: Runs, slots: Tensor, lines: Tensor) -> Tensor:
+        read = self.output(self.spans(words, spans))
+        return _compare(self._unit_vectors(read, sum_runs(words, runs)), slots, lines)
 
 
 def _descriptions(domain: Domain) -> list[list[str]]:
@@ -121,7 +131,7 @@ def _descriptions(domain: Domain) -> list[list[str]]:
     texts = [split_words(slot.description) or name_words(slot.name) for slot in domain.slots]
     counts = Counter(tuple(sorted(text)) for text in texts)
     return [
-        [slot.name, *text] if counts[tuple(sorted(text))] > 1 else text
+        ([slot.name, *text] if counts[tuple(sorted(text))] > 1 else text)[:WINDOW]
         for slot, text in zip(domain.slots, texts, strict=True)
     ]
 
@@ -135,24 +145,35 @@ class SharedTyper(TypeNetwork):
     def __init__(self, width: int, hidden: int) -> None:
         super().__init__()
         self.words = nn.Linear(width, 2 * hidden)
-        self.slots = nn.Linear(width, 2 * hidden)
+        self.slots = nn.Linear(2 * hidden, width)
         self.spans = MarkedSpanEncoder(2 * hidden, hidden, depth=1)
-        self.output = nn.Linear(2 * hidden, 2 * hidden + 1)
+        self.output = nn.Linear(2 * hidden, 2 * hidden)
+        self.trust = nn.Linear(2 * hidden, 1)
 
     def reset_parameters(self) -> None:
-        nn.init.zeros_(self.output.weight)
-        nn.init.zeros_(self.output.bias)
+        for parameter in (*self.output.parameters(), self.slots.bias, *self.trust.parameters()):
+            nn.init.zeros_(parameter)
+
+    def exercise(self, batch: Batch) -> None:
+        n_words, width = batch.lengths.sum(), self.words.in_features
+        shapes = (n_words, 1 + 2 * batch.n_slots), (n_words, width), (batch.n_slots, width)
+        batch.encoding = Encoding(*map(torch.zeros, shapes))
+        self(batch)
 
     def score(self, batch: Batch) -> Tensor:
         emissions, states, slots = batch.encoding
-        keys = self.slots(slots)
-        spans = self.spans(self.words(states), batch)
-        query, trust = self.output(torch.tanh(spans)).split([keys.shape[1], 1], dim=1)
-        # Each slot's path through the span: a B, and then an I for every other word.
-        rows = _span_rows(batch)
-        steps = batch.tensor([2 * i + (i > words.start) for words in rows for i in words])
+        # Each slot's path through a span: a B, and then an I for every other word.
+        words, sizes = batch.span_words
+        paths = make_runs(sizes, 2 * words + (positions(sizes) > 0))
         tags = emissions[:, 1:].reshape(-1, batch.n_slots)
-        paths = sum_rows(tags.index_select(0, steps), [len(words) for words in rows])
-        evidence = paths - paths.amax(1, keepdim=True)
-        correction = _compare(query, keys, batch) * keys.shape[1] ** -0.5
-        return correction + 2 * torch.sigmoid(trust) * evidence
+        spans, lines = self.spans.inputs(batch), batch.spans[:, 0].copy()
+        return self.run("name", states, spans, tags, paths, batch.own_slots(slots), lines)
+
+    def name(
+        self, words: Tensor, spans: tuple, tags: Tensor, paths: Runs, slots: Tensor, lines: Tensor
+    ) -> Tensor:
+        read = self.spans(self.words(words), spans).tanh()
+        query = self.slots(self.output(read)) * self.slots.out_features**-0.5
+        evidence = sum_runs(tags, paths)
+        evidence = evidence - evidence.amax(1, keepdim=True)
+        return _compare(query, slots, lines) + 2 * self.trust(read).sigmoid() * evidence

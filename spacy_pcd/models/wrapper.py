@@ -8,8 +8,9 @@ import safetensors.torch
 import torch
 from thinc.api import ArgsKwargs, Model, Optimizer, PyTorchShim, PyTorchWrapper_v2, xp2torch
 
-from .lines import Batch
+from .batch import Batch
 from .network import Network
+from .runtime import Runtime
 from .speed import mixed_precision
 
 
@@ -36,7 +37,7 @@ class NetworkShim(PyTorchShim):
         super().finish_update(optimizer)
         # Gradients of zero would let parameters that the next batch does not use drift on momentum.
         self._model.zero_grad(set_to_none=True)
-        self._model.slot_cache.clear()
+        self._model.weights_changed()
 
     @contextmanager
     def use_params(self, params: dict[Any, Any]) -> Iterator[None]:
@@ -48,17 +49,19 @@ class NetworkShim(PyTorchShim):
         ]
         for parameter, _, average in swapped:
             parameter.data = xp2torch(average, device=parameter.device)
-        self._model.slot_cache.clear()
+        if swapped:
+            self._model.weights_changed()
         try:
             yield
         finally:
             for parameter, current, _ in swapped:
                 parameter.data = current
-            self._model.slot_cache.clear()
+            if swapped:
+                self._model.weights_changed()
 
     def to_device(self, device_type: str, device_id: int) -> None:
         super().to_device(device_type, device_id)
-        self._model.slot_cache.clear()
+        self._model.use_runtime(self._model.runtime)  # drops what is cached on the old device
 
 
 def wrap(network: Network) -> Model[Batch, Any]:
@@ -84,10 +87,13 @@ def _as_is(model: Model, input_output: tuple[Batch, Any], is_train: bool) -> tup
 
 
 def _save(network: Network) -> bytes:
-    return safetensors.torch.save(network.state_dict())
+    graphs = network.runtime.to_tensors() if network.runtime else {}
+    return safetensors.torch.save(network.state_dict() | graphs)
 
 
 def _load(network: Network, data: bytes, device: torch.device) -> Network:
-    network.load_state_dict(safetensors.torch.load(data))
-    network.slot_cache.clear()
+    tensors = safetensors.torch.load(data)
+    runtime = Runtime.pop_from(tensors)
+    network.load_state_dict(tensors)
+    network.use_runtime(runtime)
     return network.to(device)

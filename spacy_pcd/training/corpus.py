@@ -32,6 +32,7 @@ def make_example(nlp: Language, record: Record) -> Example:
     if len(reference.ents) < len(record.spans):
         logger.warning("%s: spans overlap; only the longest of them is used.", record.origin)
     predicted._.pcd_domain = reference._.pcd_domain = record.domain
+    predicted._.pcd_requested = reference._.pcd_requested = record.requested or None
     return Example(predicted, reference)
 
 
@@ -42,6 +43,7 @@ def read_examples(nlp: Language, path: Path) -> Iterator[Example]:
             raise ValueError(f"{path}: no such file.")
         for example in Corpus(path)(nlp):
             example.predicted._.pcd_domain = example.reference._.pcd_domain
+            example.predicted._.pcd_requested = example.reference._.pcd_requested
             yield example
         if not (path.is_dir() and any(path.rglob("*.jsonl"))):
             return

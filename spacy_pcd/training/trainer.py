@@ -10,8 +10,10 @@ import torch
 
 from ..components.entity import EntityFinder
 from ..components.typer import SpanTyper
-from ..models.lines import Batch, Encoding, Line, batch_by_length, cut_windows, unpad
+from ..models.batch import Batch, Encoding
+from ..models.lines import Line, batch_by_length, cut_windows
 from ..models.speed import mixed_precision
+from ..schema import Domain
 
 WARMUP_SHARE = 0.06
 WORDS_PER_PASS = 2048
@@ -45,7 +47,7 @@ class Trainer:
         finder.network.set_dropout(dropout)
         typer.network.set_dropout(dropout)
 
-    def step(self, lines: Sequence[Line]) -> float:
+    def step(self, lines: Sequence[Line], rivals: Sequence[Domain] = ()) -> float:
         """Learn from some lines, and get their mean loss."""
         windows = cut_windows(lines)
         total = 0.0
@@ -54,7 +56,7 @@ class Trainer:
         size = WORDS_PER_PASS if device.type == "cpu" else WORDS_PER_GPU_PASS
         for part in batch_by_length(windows, size):
             with mixed_precision(device):
-                loss = self._loss(self.finder.make_batch(part)) / len(windows)
+                loss = self._loss(self.finder.make_batch(part, rivals)) / len(windows)
             loss.backward()
             total += loss.item()
         self.networks.eval()
@@ -65,15 +67,15 @@ class Trainer:
         torch.nn.utils.clip_grad_norm_(self.networks.parameters(), 5.0, foreach=True)
         self.optimizer.step()
         self.optimizer.zero_grad()
-        self.finder.network.slot_cache.clear()
+        for pipe in (self.finder, self.typer):
+            pipe.network.weights_changed()
         self.steps_done += 1
         return total
 
     def _loss(self, batch: Batch) -> torch.Tensor:
-        emissions, states, slots = self.finder.network(batch)
-        loss = self.entity_loss(emissions, batch)
-        if len(batch.span_lines):
-            rows = (unpad(part.detach(), batch.sentences) for part in (emissions, states))
-            batch.encoding = Encoding(next(rows), next(rows), slots.detach())
+        encoding, choice_loss = self.finder.network.read(batch)
+        loss = self.entity_loss(encoding.emissions, batch) + choice_loss
+        if len(batch.spans):
+            batch.encoding = Encoding(*(part.detach() for part in encoding))
             loss = loss + self.typer.network.loss(batch)
         return loss

@@ -74,7 +74,7 @@ class Variation:
             elif number < N_SCHEMAS * UNSEEN_SLOT_RATE:
                 # Always offered and never right, a slot with no examples would be unlearned.
                 slots.append(slot)
-        return Domain(self.domain.name, slots or self.domain.slots)
+        return Domain(self.domain.name, slots or self.domain.slots, self.domain.description)
 
     def _shuffled(self) -> Iterator[Line]:
         while True:
@@ -86,7 +86,9 @@ class Variation:
         return [self._vary(line, domain) for line in lines]
 
     def _vary(self, line: Line, domain: Domain) -> Line:
-        varied, done = Line([], domain), 0
+        varied, done = Line([], domain, in_domain=line.in_domain), 0
+        requested = (self.domain.slots[slot].name for slot in line.requested)
+        varied.requested = [domain.index[name] for name in requested if name in domain.index]
         for start, end, slot in line.spans:
             varied.words += self._with_noise(line.words[done:start])
             value = self._value(line.words[start:end], slot)

@@ -1,0 +1,44 @@
+"""What the schema and the dialogue say about a text, applied to the networks' scores."""
+
+import numpy as np
+
+from ..models.lines import Line
+from ..phrases import join_words
+
+PHRASE_BONUS = 3.0
+LISTED_FACTOR = 20.0
+REQUESTED_FACTOR = 20.0
+
+
+def favour_phrases(line: Line, *, all_phrases: bool) -> None:
+    """Make spans likelier where a pattern matches, and listed phrases too if `all_phrases`."""
+    if line.emissions is None or not (all_phrases or line.domain.patterns):
+        return
+    find = line.domain.phrases.find if all_phrases else line.domain.phrases.find_patterns
+    n_kinds = line.emissions.shape[1] // 2
+    for start, end, kind in {(s, e, k % n_kinds) for s, e, k in find(line.words, line.spaces)}:
+        line.emissions[start, 1 + kind] += PHRASE_BONUS
+        line.emissions[start + 1 : end, 1 + n_kinds + kind] += PHRASE_BONUS
+
+
+def favour_slots(line: Line, types: np.ndarray) -> np.ndarray:
+    """Weigh in listed phrases and requested slots, for a model that cannot see them."""
+    rows = {span[:2]: i for i, span in enumerate(line.spans)}
+    found = line.domain.phrases.find(line.words, line.spaces)
+    listed = [(rows[start, end], slot) for start, end, slot in found if (start, end) in rows]
+    if not listed and not line.requested:
+        return types
+    types = types.copy()
+    types[:, list(line.requested)] *= REQUESTED_FACTOR
+    for cell in set(listed):
+        types[cell] *= LISTED_FACTOR
+    return types / types.sum(axis=1, keepdims=True)
+
+
+def rule_out(line: Line, types: np.ndarray) -> np.ndarray:
+    """A closed slot takes only its values, and a slot with a pattern only what has that shape."""
+    types = types.copy()
+    for row, (start, end, _) in zip(types, line.spans, strict=True):
+        text = join_words(line.words[start:end], line.spaces[start:end])
+        row[[i for i in line.domain.strict_slots if not line.domain.slots[i].accepts(text)]] = 0
+    return types

@@ -1,0 +1,61 @@
+"""Which listed value a text means."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+
+from .phrases import exact_key, loose_key
+
+MIN_TYPO_LENGTH = 5
+_ARTICLES = ("a", "an", "the", "my", "some")
+
+
+class ValueIndex:
+    def __init__(self, phrases: Iterable[tuple[str, str]]) -> None:
+        """Index (phrase, canonical value) pairs. Of equal phrases, the first counts."""
+        self._exact: dict[str, str] = {}
+        self._loose: dict[str, str] = {}
+        for phrase, value in phrases:
+            self._exact.setdefault(key := exact_key(phrase), value)
+            self._loose.setdefault(loose_key(key), value)
+
+    def find(self, text: str) -> str | None:
+        """See through case, spacing, an article, a plural and one slip of the finger."""
+        first, _, rest = text.partition(" ")
+        keys = [exact_key(text)] + [exact_key(rest)] * (first.lower() in _ARTICLES)
+        for key in keys:
+            if value := self._exact.get(key) or self._loose.get(loose_key(key)):
+                return value
+        return self._with_typo(keys[-1])
+
+    def _with_typo(self, key: str) -> str | None:
+        # With a digit, one character makes another value: "a380" is no slip for "a350".
+        if len(key) < MIN_TYPO_LENGTH - 1 or any(character.isdigit() for character in key):
+            return None
+        # Imported here: every spaCy pipeline in the environment imports this module.
+        from rapidfuzz.distance import OSA
+        from rapidfuzz.process import extract
+
+        sizes = range(len(key) - 1, len(key) + 2)
+        near = [
+            other for n in sizes for end in _ends(key, n) for other in self._by_end.get(end, ())
+        ]
+        found = extract(key, near, scorer=OSA.distance, score_cutoff=1, limit=None)
+        values = {self._exact[other] for other, _, _ in found}
+        return values.pop() if len(values) == 1 else None
+
+    @cached_property
+    def _by_end(self) -> dict[tuple[int, str], list[str]]:
+        buckets = defaultdict(list)
+        for key in self._exact:
+            if len(key) >= MIN_TYPO_LENGTH and not any(map(str.isdigit, key)):
+                for end in _ends(key, len(key)):
+                    buckets[end].append(key)
+        return dict(buckets)
+
+
+def _ends(key: str, size: int) -> Iterator[tuple[int, str]]:
+    """One slip leaves the start or the end of a word of this size as it was."""
+    n = (size - 1) // 2
+    yield size, key[:n]
+    yield -size, key[-n:]
