@@ -5,8 +5,9 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from scripts.download import download
-from scripts.tags import read_columns, tagged_record
+from spacy_pcd.formats.dataset import Dataset
 from spacy_pcd.formats.records import Record
+from spacy_pcd.formats.tags import tagged_record
 
 SNIPS_DEV_END = 500
 
@@ -41,16 +42,10 @@ def tenth(dataset: str, seed: int) -> Split:
     files = download(dataset)
     rng = random.Random(seed)
     if dataset == "atis":
-        parts = {}
-        for path in (path for path in files if path.name == "seq.in"):
-            texts, tags = (p.read_text().splitlines() for p in (path, path.with_name("seq.out")))
-            parts[path.parent.name] = [
-                tagged_record(w.split(), t.split(), dataset)
-                for w, t in zip(texts, tags, strict=True)
-            ]
+        parts = {p.parent.name: Dataset(p).records for p in files if p.name == "seq.in"}
         train, dev, test = parts["train"], parts["valid"], parts["test"]
     else:
-        train, test = (list(read_columns(path, dataset, word=1, tag=0)) for path in files)
+        train, test = (Dataset(path, "conll").records for path in files)
         rng.shuffle(train)
         train, dev = train[: len(train) * 4 // 5], train[len(train) * 4 // 5 :]
     return Split(rng.sample(train, round(len(train) / 10)), dev, test)

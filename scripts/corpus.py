@@ -5,13 +5,13 @@ from pathlib import Path
 import srsly
 import typer
 
-from spacy_pcd.formats.records import read_records
+from spacy_pcd.formats.dataset import Dataset
 
 
 def main(data: Path, output: Path, target: str, shots: int, dev_lines: int) -> None:
     """The target's first lines are the shots, the next choose the checkpoint, the rest test."""
     try:
-        records = list(read_records(data))
+        records = Dataset(data).records
     except ValueError as error:
         raise SystemExit(str(error)) from None
     own = [record for record in records if record.domain == target]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from random import Random
 
-from spacy_pcd.training.segments import Segment
+from spacy_pcd.formats.segments import Segment
 
 from .download import ROOT
 

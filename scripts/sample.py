@@ -5,7 +5,7 @@ from random import Random
 import srsly
 
 from spacy_pcd.formats.records import Record
-from spacy_pcd.training.segments import to_record
+from spacy_pcd.formats.segments import to_record
 
 from .download import ROOT
 from .grammars import Grammar, Pools, read_grammars, read_pools

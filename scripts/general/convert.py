@@ -5,6 +5,7 @@ import gzip
 import json
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -12,11 +13,12 @@ from typing import Any
 import srsly
 import typer
 
+from spacy_pcd.formats.dataset import Dataset
 from spacy_pcd.formats.records import CharSpan, Record
-from spacy_pcd.training.segments import Segment, to_record
+from spacy_pcd.formats.segments import Segment, to_record
+from spacy_pcd.formats.tags import tagged_record
 
 from ..download import download, fetch, rows_of
-from ..tags import read_columns, tagged_record
 
 SGD_FILES = {"train": 127, "dev": 20, "test": 34}
 _MASSIVE_SPAN = re.compile(r"\[(\w+) : (.*?)\]")
@@ -86,7 +88,8 @@ def multidogo() -> Iterator[Record]:
 
 def columns(name: str, domain: str | None) -> Iterator[Record]:
     for path in download(name):
-        yield from read_columns(path, domain or path.parent.name)
+        for record in Dataset(path, "conll").records:
+            yield replace(record, domain=domain or path.parent.name)
 
 
 READERS: dict[str, Callable[[], Iterator[Record]]] = {

@@ -12,8 +12,8 @@ from spacy.training import Example
 
 from spacy_pcd import set_schema
 from spacy_pcd.formats.records import Record
+from spacy_pcd.formats.segments import to_record
 from spacy_pcd.training.corpus import make_example
-from spacy_pcd.training.segments import to_record
 
 from .sources import Source
 

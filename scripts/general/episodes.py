@@ -9,10 +9,10 @@ from random import Random
 
 from spacy.lang.en.stop_words import STOP_WORDS
 
+from spacy_pcd.formats.segments import Segment
 from spacy_pcd.models.lines import WINDOW, Line, WordSpan
 from spacy_pcd.phrases import split_words
 from spacy_pcd.schema import Domain, Slot, name_words
-from spacy_pcd.training.segments import Segment
 
 from ..grammars import read_pools
 from .sources import SHARES, Sentence, Source

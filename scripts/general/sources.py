@@ -11,8 +11,9 @@ from random import Random
 
 import srsly
 
-from spacy_pcd.formats.records import Record, read_jsonl
-from spacy_pcd.training.segments import Segment, to_segments
+from spacy_pcd.formats.files import json_lines
+from spacy_pcd.formats.records import Record, parse_record
+from spacy_pcd.formats.segments import Segment, to_segments
 
 from ..download import ROOT
 from ..grammars import Grammar, Pools, read_grammars, read_pools
@@ -62,8 +63,8 @@ class Source:
 def read_corpus(folder: Path) -> list[Record]:
     records: list[Record] = []
     for path in sorted(folder.glob("*.jsonl.gz")):
-        with gzip.open(path) as lines:
-            records += read_jsonl(lines, str(path))
+        with gzip.open(path, "rt", encoding="utf-8") as lines:
+            records += (parse_record(item, at) for at, item in json_lines(lines, str(path)))
     return records
 
 

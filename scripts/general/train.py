@@ -30,7 +30,7 @@ from .teaching import Exercises, find_neighbours, taught_loss
 
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 LINES_PER_EPISODE = 5
-CHECKPOINT_EVERY = 500
+CHECKPOINT_EVERY = 250
 
 
 def untrained_pipeline(encoder: str = BASE_ENCODER) -> Language:

@@ -1,10 +1,11 @@
-"""Labelled examples: one record for a text, from JSON Lines, a DocBin or Python values."""
+"""The record of one text, which every reader gives."""
 
-import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, NamedTuple
+
+from ..values import read_now
+from .findings import Findings
 
 
 class CharSpan(NamedTuple):
@@ -31,38 +32,7 @@ class Record:
         return {**self.data, "text": self.text, **domain, "spans": spans}
 
 
-RecordsLike = str | Path | Iterable[Mapping[str, Any] | Record]
-
-
-def read_records(source: RecordsLike) -> Iterator[Record]:
-    """Read a JSON Lines file, a folder of them, or records given as dictionaries."""
-    if not isinstance(source, str | Path):
-        for i, item in enumerate(source, 1):
-            yield item if isinstance(item, Record) else parse_record(item, f"example {i}")
-        return
-    path = Path(source)
-    files = sorted(path.rglob("*.jsonl")) if path.is_dir() else [path]
-    if not files or not path.exists():
-        raise ValueError(f"{path}: no such file, or no .jsonl file in that folder.")
-    for file in files:
-        with file.open("rb") as lines:
-            yield from read_jsonl(lines, str(file))
-
-
-def read_jsonl(lines: Iterable[bytes], name: str) -> Iterator[Record]:
-    for number, line in enumerate(lines, 1):
-        origin = f"{name}, line {number}"
-        try:
-            text = line.decode("utf-8-sig").strip()
-            if text:
-                yield parse_record(json.loads(text), origin)
-        except UnicodeDecodeError:
-            raise ValueError(f"{origin}: not UTF-8. Save the file as UTF-8.") from None
-        except json.JSONDecodeError as error:
-            raise ValueError(f"{origin}: not JSON ({error.msg}, column {error.colno}).") from None
-
-
-def parse_record(data: Any, origin: str) -> Record:
+def parse_record(data: Any, origin: str, found: Findings | None = None) -> Record:
     if not isinstance(data, Mapping) or not isinstance(data.get("text"), str):
         raise ValueError(f'{origin}: expected an object with a "text" string.')
     text, domain, spans = data["text"], data.get("domain"), data.get("spans") or []
@@ -77,15 +47,33 @@ def parse_record(data: Any, origin: str) -> Record:
     requested = data.get("requested") or []
     if not isinstance(requested, list | tuple) or not all(isinstance(s, str) for s in requested):
         raise ValueError(f'{origin}: "requested" must be a list of slot names, not {requested!r}.')
-    parsed = sorted({_parse_span(span, text, origin) for span in spans})
+    if data.get("now") is not None:
+        try:
+            read_now(data["now"])
+        except ValueError as error:
+            raise ValueError(f"{origin}: {error}") from None
+    parsed = sorted({_parse_span(span, text, origin, found or Findings()) for span in spans})
+    if found and len(parsed) < len(spans):
+        found.note("lines with a span given twice, which was kept once", origin)
     return Record(text, parsed, domain or None, origin, data)
 
 
-def _parse_span(data: Any, text: str, origin: str) -> CharSpan:
-    parts = [data.get(key) for key in CharSpan._fields] if isinstance(data, Mapping) else data
-    if not isinstance(parts, list | tuple) or [type(part) for part in parts] != [int, int, str]:
+def _parse_span(data: Any, text: str, origin: str, found: Findings) -> CharSpan:
+    is_mapping = isinstance(data, Mapping)
+    parts = [data.get(key) for key in CharSpan._fields] if is_mapping else data
+    if not isinstance(parts, list | tuple) or not _is_span(parts):
         raise ValueError(f"{origin}: a span needs a start, an end and a label, not {data!r}.")
-    start, end, label = parts
+    start, end, label = parts[0], parts[1], str(parts[2])
+    said = data.get("text") if is_mapping else None
+    if isinstance(said, str) and _ink(said) != _ink(text[start:end]):
+        # Tools that run in a browser count an emoji as two characters.
+        start, end = (
+            len(text.encode("utf-16-le")[: 2 * n].decode("utf-16-le", "ignore"))
+            for n in (start, end)
+        )
+        if _ink(said) != _ink(text[start:end]):
+            raise ValueError(f"{origin}: the span {said!r} is not at {parts[0]} to {parts[1]}.")
+        found.note("spans whose offsets were in UTF-16 units, converted", origin)
     if not 0 <= start < end <= len(text):
         raise ValueError(
             f"{origin}: the span {start} to {end} is not a part of the text, "
@@ -94,4 +82,14 @@ def _parse_span(data: Any, text: str, origin: str) -> CharSpan:
     value = text[start:end]
     if not value.strip() or not label.strip():
         raise ValueError(f"{origin}: the span {start} to {end} has a blank text or label.")
+    if value != value.strip():
+        found.note("spans with spaces at their edges, trimmed", origin)
     return CharSpan(end - len(value.lstrip()), start + len(value.rstrip()), label)
+
+
+def _is_span(parts: list | tuple) -> bool:
+    return len(parts) == 3 and type(parts[0]) is type(parts[1]) is int and isinstance(parts[2], str)
+
+
+def _ink(text: str) -> str:
+    return "".join(text.replace("\\n", "").split())

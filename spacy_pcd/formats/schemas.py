@@ -1,13 +1,16 @@
 """Schemas from YAML, JSON or Python values."""
 
 import json
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from ..phrases import compile_pattern
 from ..schema import DEFAULT_DOMAIN, SLOT_KEYS, Domain, Schema, SchemaLike, Slot
 from ..values import get_parser
+from .files import File, parse_json
+from .records import Record
 
 MAX_SLOTS = 10_000
 _YAML_NULLS = ("", "~", "null")
@@ -20,21 +23,60 @@ def read_schema(source: SchemaLike) -> Schema:
         return source
     if not isinstance(source, str | Path):
         return _parse(source)
+    file = File(Path(source))
+    if not file.path.is_file():
+        raise ValueError(f"{source}: no such schema file. Give slot names as a list, not a string.")
+    if file.suffix == ".json":
+        documents = [parse_json("".join(file.lines), file.name, object_pairs_hook=_unique_keys)]
+    else:
+        documents = file.yaml_documents()
+    try:
+        if len(documents) != 1:
+            raise ValueError(f"expected one schema, but the file has {len(documents)}.")
+        return _parse(documents[0])
+    except _BadEntry as error:
+        raise ValueError(f"{file.at(error.key)}: {error}") from None
+    except ValueError as error:
+        raise ValueError(f"{file.name}: {error}") from None
+
+
+def check_records(schema: Schema, records: Iterable[Record]) -> None:
+    """Refuse a record with a domain or a slot that the schema lacks."""
+    for record in records:
+        try:
+            schema.check_labels(
+                record.domain, {*(s.label for s in record.spans), *record.requested}
+            )
+        except ValueError as error:
+            raise ValueError(f"{record.origin}: {error}") from None
+
+
+def schema_as_text(schema: Schema, suffix: str) -> str:
+    """Write JSON for ".json", and otherwise YAML."""
+    data = schema.to_dict()
+    if list(schema.domains) == [DEFAULT_DOMAIN]:
+        data["slots"] = data.pop("domains")[DEFAULT_DOMAIN]["slots"]
+    if suffix.lower() == ".json":
+        return json.dumps(data, indent=2, ensure_ascii=False) + "\n"
     # Imported here: every spaCy pipeline in the environment imports this module.
     import yaml
 
-    from .strict_yaml import TextLoader, unique_keys
+    plain = json.loads(json.dumps(data))
+    return yaml.safe_dump(plain, sort_keys=False, allow_unicode=True, width=100)
 
-    path = Path(source)
-    if not path.is_file():
-        raise ValueError(f"{path}: no such schema file. Give slot names as a list, not a string.")
-    try:
-        data = path.read_bytes()
-        if path.suffix.lower() == ".json":
-            return _parse(json.loads(data, object_pairs_hook=unique_keys))
-        return _parse(yaml.load(data, TextLoader))
-    except (ValueError, yaml.YAMLError) as error:
-        raise ValueError(f"{path}: {' '.join(str(error).split())}") from None
+
+class _BadEntry(ValueError):
+    """Keeps the key of the entry, which knows its line in a YAML file."""
+
+    def __init__(self, error: ValueError, key: Any) -> None:
+        super().__init__(str(error))
+        self.key = getattr(error, "key", key)
+
+
+def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if repeated := [key for key, n in Counter(key for key, _ in pairs).items() if n > 1]:
+        raise ValueError(f"{repeated[0]!r} is given twice.")
+    return dict(pairs)
 
 
 def _parse(data: Any) -> Schema:
@@ -75,11 +117,14 @@ def _domain(name: str, data: Any, where: str) -> Domain:
         raise ValueError(f"{where}: expected a list or a mapping of slots, not {entries!r}.")
     slots: dict[str, Slot] = {}
     for key in entries:
-        slot_name = _name(key, where)
-        if slot_name in slots:
-            raise ValueError(f"{where}.{slot_name}: the slot is listed twice.")
-        settings = entries[key] if isinstance(entries, Mapping) else None
-        slots[slot_name] = _slot(slot_name, settings, f"{where}.{slot_name}")
+        try:
+            slot_name = _name(key, where)
+            if slot_name in slots:
+                raise ValueError(f"{where}.{slot_name}: the slot is listed twice.")
+            settings = entries[key] if isinstance(entries, Mapping) else None
+            slots[slot_name] = _slot(slot_name, settings, f"{where}.{slot_name}")
+        except ValueError as error:
+            raise _BadEntry(error, key) from None
     return Domain(name, slots.values(), description)
 
 
@@ -117,17 +162,22 @@ def _slot(name: str, data: Any, where: str) -> Slot:
 def _check_keys(data: Mapping, allowed: tuple[str, ...], where: str) -> None:
     for key in data:
         if key not in allowed:
-            raise ValueError(f"{where}: unknown key {key!r}. Expected {', '.join(allowed)}.")
+            problem = f"{where}: unknown key {key!r}. Expected {', '.join(allowed)}."
+            raise _BadEntry(ValueError(problem), key)
 
 
 def _name(value: Any, where: str) -> str:
     if not isinstance(value, str) or not value.strip():
         raise ValueError(f"{where}: a name must be text that is not blank, not {value!r}.")
-    return value
+    return str(value)
 
 
 def _value(value: Any, where: str) -> str:
-    if type(value) not in (str, int, float) or not str(value).strip():
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, str | int | float)
+        or not str(value).strip()
+    ):
         raise ValueError(f"{where}: a value must be text that is not blank, not {value!r}.")
     return str(value)
 
@@ -137,7 +187,7 @@ def _optional_text(value: Any, where: str) -> str:
         return ""
     if not isinstance(value, str):
         raise ValueError(f"{where}: expected text, not {value!r}.")
-    return value
+    return str(value)
 
 
 def _texts(value: Any, where: str) -> list[str]:

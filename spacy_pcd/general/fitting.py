@@ -10,15 +10,16 @@ import spacy
 import torch
 from spacy.language import Language
 from spacy.training import Example
+from spacy.util import logger
 from tqdm import tqdm
 
 from ..components.alignment import visible_words
 from ..components.base import SlotPipe
 from ..components.entity import MAX_RIVALS
-from ..formats.records import Record, RecordsLike, read_records
-from ..formats.schemas import read_schema
+from ..formats.dataset import Dataset, ExamplesLike
+from ..formats.schemas import check_records, read_schema
 from ..models.lines import Line
-from ..schema import DEFAULT_DOMAIN, Domain, Schema, SchemaLike
+from ..schema import Domain, Schema, SchemaLike
 from ..training.corpus import make_example
 from ..training.trainer import Trainer
 from ..training.variation import Variation
@@ -43,7 +44,7 @@ def count_steps(n_lines: int) -> int:
 
 def fit(
     schema: SchemaLike | None,
-    examples: RecordsLike,
+    examples: ExamplesLike | Dataset,
     *,
     seed: int = 0,
     threshold: float = THRESHOLD,
@@ -51,22 +52,24 @@ def fit(
 ) -> Language:
     """Get the general model, adapted to labelled examples.
 
-    schema: As for `load`. With None, the slots are the labels in the examples.
-    examples: The path of a JSON Lines file, or a list of records.
+    schema: As for `load`. With None, it is derived from the examples.
+    examples: The path of a file or a folder in any format of examples, or a list of records.
     seed: The same seed gives the same pipeline on the same machine.
     threshold: The lowest `pcd_score` to keep.
     progress: Whether to show a progress bar on standard error.
 
     With 40 lines or more, `nlp.meta["pcd_estimate"]` says how good the result probably is.
     """
-    records = list(read_records(examples))
-    schema = _checked_schema(schema, records)
+    dataset = examples if isinstance(examples, Dataset) else Dataset(examples)
+    schema = learnable_schema(schema, dataset)
+    if dataset is not examples and dataset.notes():
+        logger.warning("%s", dataset.summary())
     nlp = spacy.blank("en")
     finder, typer = add_components(nlp, schema, threshold, CALIBRATION)
     rng = Random(seed)
-    labelled = [make_example(nlp, record) for record in records]
+    labelled = [make_example(nlp, record) for record in dataset.records]
     rng.shuffle(labelled)
-    lines = finder.gold_lines(labelled, report=True)
+    lines = finder.gold_lines(labelled)
     steps = count_steps(len(lines))
     trainer = Trainer(
         finder, typer, steps=steps, encoder_rate=ENCODER_RATE, head_rate=HEAD_RATE, dropout=DROPOUT
@@ -139,23 +142,20 @@ def _value_words(episodes: Sequence[Sequence[Line]]) -> list[str]:
     return sorted(filter(str.isalpha, words))
 
 
-def _checked_schema(given: SchemaLike | None, records: Sequence[Record]) -> Schema:
-    if not any(record.spans for record in records):
+def learnable_schema(given: SchemaLike | None, dataset: Dataset) -> Schema:
+    """Get the schema, or say why the examples cannot be learned from."""
+    n_spans = sum(len(record.spans) for record in dataset.records)
+    if not n_spans:
         raise ValueError(
-            f"There is nothing to learn from: none of the {len(records)} examples has a span. "
-            'Mark values as "spans": [[start, end, "slot"]], or use spacy_pcd.load with none.'
+            f"There is nothing to learn from: none of the {len(dataset.records)} examples has a "
+            'span. Mark values as "spans": [[start, end, "slot"]], or use spacy_pcd.load with none.'
         )
-    if given is None:
-        labels: dict[str, set[str]] = {}
-        for record in records:
-            labels.setdefault(record.domain or DEFAULT_DOMAIN, set()).update(
-                span.label for span in record.spans
-            )
-        return Schema.from_labels(labels)
-    schema = read_schema(given)
-    for record in records:
-        try:
-            schema.check_labels(record.domain, {span.label for span in record.spans})
-        except ValueError as error:
-            raise ValueError(f"{record.origin}: {error}") from None
+    if len(dataset.off_edges) > max(n_spans / 2, 2):
+        raise ValueError(
+            f"{len(dataset.off_edges)} of {n_spans} spans start or end inside a word, the first in "
+            f"{dataset.off_edges[0]}. Check that offsets count characters from 0, with the end "
+            "left out. `fit` is for English; train other languages with `spacy train`."
+        )
+    schema = dataset.schema if given is None else read_schema(given)
+    check_records(schema, dataset.records)
     return schema

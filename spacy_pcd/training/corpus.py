@@ -3,58 +3,54 @@
 import random
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from itertools import pairwise
 from pathlib import Path
 
 from spacy.language import Language
-from spacy.tokens import Doc
-from spacy.training import Corpus, Example
-from spacy.util import filter_spans, logger, minibatch
+from spacy.training import Example
+from spacy.util import logger, minibatch
 
 from ..components.alignment import domain_name
-from ..formats.records import Record, read_records
+from ..formats.dataset import Dataset
+from ..formats.docbin import labelled_doc, plain_doc, read_docs
+from ..formats.records import Record
 
 SORTED_BATCHES = 8
 
 
 def make_example(nlp: Language, record: Record) -> Example:
-    """Make an example whose reference has token edges wherever its spans need them."""
-    predicted = nlp.make_doc(record.text)
-    cuts = {offset for span in record.spans for offset in span[:2]}
-    words, spaces = [], []
-    for token in predicted:
-        inner = [i for i in range(1, len(token)) if token.idx + i in cuts]
-        words += [token.text[a:b] for a, b in pairwise([0, *inner, len(token)])]
-        spaces += [False] * len(inner) + [bool(token.whitespace_)]
-    reference = Doc(nlp.vocab, words=words, spaces=spaces)
-    spans = filter(None, (reference.char_span(*span) for span in record.spans))
-    reference.set_ents(filter_spans(spans))
-    if len(reference.ents) < len(record.spans):
-        logger.warning("%s: spans overlap; only the longest of them is used.", record.origin)
-    predicted._.pcd_domain = reference._.pcd_domain = record.domain
-    predicted._.pcd_requested = reference._.pcd_requested = record.requested or None
-    return Example(predicted, reference)
+    predicted = plain_doc(nlp, record)
+    return Example(predicted, labelled_doc(predicted, record))
 
 
-def read_examples(nlp: Language, path: Path) -> Iterator[Example]:
-    """Read JSON Lines or DocBins. A DocBin has domains if it was saved with its user data."""
-    if path.suffix == ".spacy" or (path.is_dir() and any(path.rglob("*.spacy"))):
-        if not path.exists():
-            raise ValueError(f"{path}: no such file.")
-        for example in Corpus(path)(nlp):
-            example.predicted._.pcd_domain = example.reference._.pcd_domain
-            example.predicted._.pcd_requested = example.reference._.pcd_requested
-            yield example
-        if not (path.is_dir() and any(path.rglob("*.jsonl"))):
-            return
-    for record in read_records(path):
-        yield make_example(nlp, record)
+class Corpus:
+    """The reader for `spacy train`: a file or a folder, in any format of examples."""
+
+    def __init__(self, path: Path, format: str | None, intents_as_domains: bool) -> None:
+        self.path = path
+        self.dataset = Dataset(path, format, intents_as_domains)
+        self.is_docbin = path.suffix == ".spacy" and not intents_as_domains
+        if self.dataset.found.notes and not self.is_docbin:
+            logger.warning("%s: %s", path, self.dataset.summary())
+
+    def __call__(self, nlp: Language) -> Iterator[Example]:
+        if not self.is_docbin:
+            return (make_example(nlp, record) for record in self.dataset.records)
+        # Its Docs may say more than records do: other annotations, and which tokens have none.
+        docs = read_docs(self.path, nlp.vocab)
+        return (
+            Example(plain_doc(nlp, record), doc)
+            if doc.ents or not record.spans
+            else make_example(nlp, record)
+            for record, doc in zip(self.dataset.records, docs, strict=True)
+        )
 
 
-def create_reader(path: Path | None) -> Callable[[Language], Iterable[Example]]:
+def create_reader(
+    path: Path | None, format: str | None = None, intents_as_domains: bool = False
+) -> Callable[[Language], Iterable[Example]]:
     if path is None:
         raise ValueError("The corpus has no path. Set --paths.train and --paths.dev.")
-    return partial(read_examples, path=Path(path))
+    return Corpus(Path(path), format, intents_as_domains)
 
 
 def batch_by_domain(

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ..formats.records import CharSpan, Record
+from .records import CharSpan, Record
 
 
 class Segment(NamedTuple):

@@ -1,0 +1,106 @@
+"""From files to lines, JSON and YAML, with errors that name the file and the line."""
+
+import io
+import json
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any, BinaryIO
+
+_UNDECODED = re.compile("[\0\udc80-\udcff]")
+_JSON_START = re.compile(r'\s*(\{|\[\s*[\[\]{"])')
+
+
+def read_lines(file: BinaryIO, name: str) -> Iterator[str]:
+    """Give the lines with their ends as they are, and leave the file open."""
+    lines = io.TextIOWrapper(file, "utf-8-sig", "surrogateescape", newline="")
+    try:
+        for number, line in enumerate(lines, 1):
+            if _UNDECODED.search(line):
+                raise ValueError(f"{name}, line {number}: not UTF-8. Save the file as UTF-8.")
+            yield line
+    finally:
+        if not file.closed:
+            lines.detach()
+
+
+def parse_json(text: str, name: str, first_line: int = 1, **options: Any) -> Any:
+    try:
+        return json.loads(text, **options)
+    except json.JSONDecodeError as error:
+        where = f"{name}, line {first_line + error.lineno - 1}"
+        raise ValueError(f"{where}: not JSON ({error.msg}, column {error.colno}).") from error
+    except RecursionError:
+        raise ValueError(f"{name}, line {first_line}: nested too deeply.") from None
+    except ValueError as error:
+        raise ValueError(f"{name}: {error}") from None
+
+
+def json_lines(lines: Iterable[str], name: str) -> Iterator[tuple[str, Any]]:
+    """Give each value, after where it stands."""
+    for number, line in enumerate(lines, 1):
+        if text := line.lstrip("\ufeff").strip():  # joined files have a mark at each join
+            yield f"{name}, line {number}", parse_json(text, name, number)
+
+
+@contextmanager
+def expecting(origin: str, shape: str) -> Iterator[None]:
+    """Report data of the wrong shape, so that a reader can just take what it needs."""
+    try:
+        yield
+    except (KeyError, IndexError, TypeError, AttributeError) as error:
+        cause = f" (it has no {error})" if isinstance(error, KeyError) else ""
+        raise ValueError(f"{origin}: expected {shape}{cause}.") from None
+
+
+class File:
+    """A file's content, parsed in whichever ways are asked for."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.name = str(path)
+        self.suffix = path.suffix.lower()
+
+    @cached_property
+    def lines(self) -> list[str]:
+        with self.path.open("rb") as file:
+            return list(read_lines(file, self.name))
+
+    @property
+    def is_yaml(self) -> bool:
+        return self.suffix in (".yml", ".yaml")
+
+    @property
+    def is_json(self) -> bool:
+        is_named = self.suffix in (".json", ".jsonl", ".ndjson")
+        return is_named or (not self.is_yaml and bool(_JSON_START.match("".join(self.lines[:50]))))
+
+    @cached_property
+    def items(self) -> list[tuple[str, Any]]:
+        """YAML documents, JSON lines or the items of a JSON list, each after where it stands."""
+        text = "".join(self.lines)
+        if not self.is_json:
+            return [(self.name, document) for document in self.yaml_documents()]
+        try:
+            value = parse_json(text, self.name)
+        except ValueError as error:
+            has_lines = getattr(error.__cause__, "msg", "") == "Extra data" or not text.strip()
+            if has_lines or self.suffix in (".jsonl", ".ndjson"):
+                return list(json_lines(self.lines, self.name))
+            raise
+        if isinstance(value, list) and not (value and isinstance(value[0], str)):
+            return [(f"{self.name}, item {i}", item) for i, item in enumerate(value, 1)]
+        first = next(i for i, line in enumerate(self.lines, 1) if line.strip())
+        return [(f"{self.name}, line {first}", value)]
+
+    def yaml_documents(self) -> list[Any]:
+        # Imported here: every spaCy pipeline in the environment imports this module.
+        from .yaml_text import load_documents
+
+        return load_documents("".join(self.lines), self.name)
+
+    def at(self, value: Any, offset: int = 0) -> str:
+        """Where a text of a YAML file stands."""
+        return f"{self.name}, line {value.line + offset}" if hasattr(value, "line") else self.name
