@@ -20,7 +20,8 @@ from spacy_pcd.schema import name_words
 from .datasets import labels_of, snips, split_target
 from .results import peak_megabytes, record_run, score
 
-# The descriptions that Coach reworded, and PCD took over.
+# The descriptions that Coach reworded. The general model reads them beside the names. The paper's
+# models read names alone: with "weather" as a description, they take that word for a value.
 REWORDED = {
     "geographic_poi": "geographic position",
     "object_part_of_series_type": "series",
@@ -76,7 +77,8 @@ def main(
     split = split_target(domains[target], shots)
     sources = [line for name, lines in domains.items() if name != target for line in lines]
     slots = {name: labels_of(lines) for name, lines in domains.items()}
-    schema = {name: {"slots": {s: REWORDED.get(s) for s in slots[name]}} for name in domains}
+    described = REWORDED if system == "general" else {}
+    schema = {name: {"slots": {s: described.get(s) for s in slots[name]}} for name in domains}
     with TemporaryDirectory() as temporary:
         folder = Path(temporary)
         srsly.write_json(folder / "schema.json", {"domains": schema})
@@ -93,7 +95,7 @@ def main(
         if system != "general":
             names = [" ".join(name_words(slot)) for found in slots.values() for slot in found]
             texts = [line.text for lines in domains.values() for line in lines]
-            save_needed_vectors(vectors, [*texts, *names, *REWORDED.values()], folder / "vectors")
+            save_needed_vectors(vectors, [*texts, *names], folder / "vectors")
             overrides["paths.vectors"] = str(folder / "vectors")
         config = ROOT / "configs" / ("general.cfg" if system == "general" else "paper.cfg")
         train(config, folder / "training", overrides=overrides)

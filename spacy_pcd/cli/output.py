@@ -9,6 +9,10 @@ from typing import Any, BinaryIO
 
 import typer
 
+from .options import printable
+
+_ENCODER = json.JSONEncoder(ensure_ascii=False, default=str)  # Parquet has dates
+
 
 @contextmanager
 def _staged(path: Path, force: bool) -> Iterator[Path]:
@@ -42,16 +46,19 @@ def new_pipeline_folder(path: Path, force: bool) -> Iterator[Path]:
         yield staged
 
 
+def json_line(value: Any) -> bytes:
+    return _ENCODER.encode(value).encode(errors="backslashreplace") + b"\n"
+
+
 def show_tagged(record: dict[str, Any], file: BinaryIO) -> None:
     if not file.isatty():
-        file.write(json.dumps(record, ensure_ascii=False).encode() + b"\n")
+        file.write(json_line(record))
         return
-    # Control characters in a text must not reach the terminal.
-    text = "".join(c if c.isprintable() else " " for c in record["text"])
+    text = printable(record["text"])
     parts, done = [], 0
     for span in record["spans"]:
         value = typer.style(text[span["start"] : span["end"]], fg="green", bold=True)
-        label = typer.style(f"{span['label']} {span['score']:.2f}", fg="cyan")
+        label = typer.style(printable(f"{span['label']} {span['score']:.2f}"), fg="cyan")
         parts += [text[done : span["start"]], f"[{value}]({label})"]
         done = span["end"]
     typer.echo("".join(parts) + text[done:])

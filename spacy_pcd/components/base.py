@@ -54,15 +54,18 @@ class SlotPipe(TrainablePipe):
 
     def set_schema(self, schema: SchemaLike) -> None:
         """Replace the slots. Those that stay keep the values that `fit` saw for them."""
-        schema, learned = read_schema(schema), self.cfg["learned_values"]
-        self._use_schema(schema.with_examples(learned) if learned else schema, grows=False)
+        self._use_schema(read_schema(schema), grows=False)
+
+    def with_learned_values(self, schema: Schema) -> Schema:
+        learned = self.cfg["learned_values"]
+        return schema.with_examples(learned) if learned else schema
 
     def add_label(self, label: str) -> int:
         return self._add_labels({None: {label}})
 
     def _use_schema(self, schema: Schema, *, grows: bool) -> None:
         """A schema that `grows` was never given: it is the labels seen so far."""
-        self.schema = schema
+        self.schema = self.with_learned_values(schema)
         self.cfg.update(schema=schema.to_dict(), schema_grows=grows)
 
     def _add_labels(self, labels: dict[str | None, set[str]]) -> int:
@@ -179,6 +182,6 @@ class SlotPipe(TrainablePipe):
     def _restore(self) -> Self:
         if self.cfg["format"] > FORMAT:
             raise ValueError(f"'{self.name}' was saved by a newer spacy-pcd. Upgrade to open it.")
-        self.schema = Schema.from_dict(self.cfg["schema"])
+        self.schema = self.with_learned_values(Schema.from_dict(self.cfg["schema"]))
         self.export()  # only if another release saved it
         return self

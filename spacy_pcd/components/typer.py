@@ -12,6 +12,7 @@ from spacy.tokens import Doc, Span
 from spacy.training import Example
 from thinc.api import Model
 
+from ..formats.schemas import read_schema
 from ..models.batch import Batch, Encoding
 from ..models.lines import Line, Window, WordSpan, batch_for_prediction, cut_windows
 from ..models.network import to_numpy
@@ -71,7 +72,7 @@ class SpanTyper(SlotPipe):
             if self.finder and self in pipes[: pipes.index(self.finder)]:
                 raise ValueError(f"'{self.name}' must come after '{self.finder.name}'.")
         if self.finder and slots is None and not self.finder.cfg["schema_grows"]:
-            slots = self.finder.schema
+            slots = self.finder.cfg["schema"]
         self._initialize(get_examples, slots, pretrained, report=not self.finder)
 
     def windows(self, lines: Sequence[Line]) -> list[Window]:
@@ -235,6 +236,6 @@ def set_schema(nlp: Language, schema: SchemaLike) -> None:
     pipes = [pipe for _, pipe in nlp.components if isinstance(pipe, SlotPipe)]
     if not pipes:
         raise ValueError("The pipeline has neither a pcd_entity nor a pcd_type component.")
+    schema = read_schema(schema)
     for pipe in pipes:
         pipe.set_schema(schema)
-        schema = pipe.schema

@@ -56,7 +56,7 @@ def read_rows(
             origin, number = f"{name}, line {number}", skipped + rows.line_num + 1
             if any(cell.strip() for cell in cells[len(keys) :]):
                 raise ValueError(
-                    f"{origin}: more cells than the header has. Put a text with {delimiter!r} in quotes."
+                    f"{origin}: more cells than the header. Put texts with {delimiter!r} in quotes."
                 )
             if cells == header:
                 found.note("repeated headers, left out", origin)

@@ -1,7 +1,6 @@
 """Adapting the general model to labelled examples."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import islice
 from random import Random
 from typing import Any
@@ -13,16 +12,13 @@ from spacy.training import Example
 from spacy.util import logger
 from tqdm import tqdm
 
-from ..components.alignment import visible_words
-from ..components.base import SlotPipe
-from ..components.entity import MAX_RIVALS
 from ..formats.dataset import Dataset, ExamplesLike
 from ..formats.schemas import check_records, read_schema
 from ..models.lines import Line
-from ..schema import Domain, Schema, SchemaLike
+from ..schema import Schema, SchemaLike
 from ..training.corpus import make_example
 from ..training.trainer import Trainer
-from ..training.variation import Variation
+from ..training.variation import Lessons
 from .pipeline import THRESHOLD, add_components
 from .rehearsal import read_rehearsal
 
@@ -66,7 +62,7 @@ def fit(
         logger.warning("%s", dataset.summary())
     nlp = spacy.blank("en")
     finder, typer = add_components(nlp, schema, threshold, CALIBRATION)
-    rng = Random(seed)
+    rng, rehearsal = Random(seed), read_rehearsal()
     labelled = [make_example(nlp, record) for record in dataset.records]
     rng.shuffle(labelled)
     lines = finder.gold_lines(labelled)
@@ -78,12 +74,15 @@ def fit(
     bar = tqdm(total=steps, desc="Fitting", unit="step", disable=not progress)
 
     def learn(some: Sequence[Line], until: int) -> None:
-        variations = _variations(nlp, some, rng)
-        for batch in islice(_batches(variations, rng), until - trainer.steps_done):
-            domains = [variation.domain for variation in variations]
-            trainer.step(batch, rng.sample(domains, min(len(domains), MAX_RIVALS)))
+        lessons = Lessons(nlp, some, _value_words(rehearsal), rng, list_values=True)
+        batches = lessons.batches(LINES_PER_STEP, DOMAINS_PER_STEP)
+        for batch in islice(batches, until - trainer.steps_done):
+            batch += rng.choice(rehearsal) if rng.random() < REHEARSAL_RATE else []
+            trainer.step(batch, lessons.rivals())
             bar.update()
-        _list_values([finder, typer], schema, variations)
+        for pipe in (finder, typer):
+            pipe.cfg["learned_values"] = lessons.seen_values()
+            pipe.set_schema(schema)
 
     with bar, torch.random.fork_rng():
         torch.manual_seed(seed)
@@ -97,33 +96,6 @@ def fit(
     finder.export()
     typer.export()
     return nlp
-
-
-def _variations(nlp: Language, lines: Sequence[Line], rng: Random) -> list[Variation]:
-    by_domain: dict[Domain, list[Line]] = {}
-    for line in lines:
-        if line.words:
-            by_domain.setdefault(line.domain, []).append(line)
-    strange_words = _value_words(read_rehearsal())
-    return [
-        Variation(group, lambda text: visible_words(nlp.make_doc(text))[0], strange_words, rng)
-        for group in by_domain.values()
-    ]
-
-
-def _batches(variations: Sequence[Variation], rng: Random) -> Iterator[list[Line]]:
-    sizes = [len(variation.lines) for variation in variations]
-    while True:
-        drawn = Counter(rng.choices(variations, sizes, k=DOMAINS_PER_STEP))
-        share = LINES_PER_STEP // DOMAINS_PER_STEP
-        lines = [line for variation, n in drawn.items() for line in variation.draw(n * share)]
-        yield lines + (rng.choice(read_rehearsal()) if rng.random() < REHEARSAL_RATE else [])
-
-
-def _list_values(pipes: Sequence[SlotPipe], schema: Schema, seen: Sequence[Variation]) -> None:
-    for pipe in pipes:
-        pipe.cfg["learned_values"] = {v.domain.name: v.seen_values() for v in seen}
-        pipe.set_schema(schema)
 
 
 def _estimate(nlp: Language, held_out: list[Example]) -> dict[str, Any]:

@@ -5,9 +5,13 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from random import Random
 
+from spacy.language import Language
+
+from ..components.alignment import visible_words
+from ..components.entity import MAX_RIVALS
 from ..models.entity import MAX_SHOWN_PHRASES
 from ..models.lines import Line, WordSpan
-from ..schema import Domain
+from ..schema import Domain, SlotValues
 
 SWAP_RATE = 0.5
 NEW_WORD_RATE = 0.3
@@ -28,6 +32,7 @@ class Variation:
         tokenize: Callable[[str], list[str]],
         strange_words: Sequence[str],
         rng: Random,
+        list_values: bool,
     ) -> None:
         self.lines = lines
         self.domain = lines[0].domain
@@ -48,7 +53,7 @@ class Variation:
             slot: sum(n == 1 for n in counts.values()) / (counts.total() + 1)
             for slot, counts in self.counts.items()
         }
-        self._schemas = [self._draw_schema(i) for i in range(N_SCHEMAS)]
+        self._schemas = [self._draw_schema(i) for i in range(N_SCHEMAS * list_values)]
         self._queue = self._shuffled()
 
     def seen_values(self) -> dict[str, list[str]]:
@@ -82,7 +87,7 @@ class Variation:
 
     def draw(self, n_lines: int) -> list[Line]:
         lines = [next(self._queue) for _ in range(n_lines)]
-        domain = self.rng.choice(self._schemas)
+        domain = self.rng.choice(self._schemas or [self.domain])
         return [self._vary(line, domain) for line in lines]
 
     def _vary(self, line: Line, domain: Domain) -> Line:
@@ -113,3 +118,45 @@ class Variation:
         return (
             [word for word in words if self.rng.random() >= NOISE_RATE] if len(words) > 1 else words
         )
+
+
+class Lessons:
+    """Endless batches from lines of any domains."""
+
+    def __init__(
+        self,
+        nlp: Language,
+        lines: Sequence[Line],
+        strange_words: Sequence[str],
+        rng: Random,
+        *,
+        list_values: bool,
+    ) -> None:
+        """With `list_values`, the schemas list some of the lines' values as examples."""
+        by_domain: dict[Domain, list[Line]] = {}
+        for line in lines:
+            if line.words:
+                by_domain.setdefault(line.domain, []).append(line)
+
+        def tokenize(text: str) -> list[str]:
+            return visible_words(nlp.make_doc(text))[0]
+
+        self.rng = rng
+        self.variations = [
+            Variation(group, tokenize, strange_words, rng, list_values)
+            for group in by_domain.values()
+        ]
+
+    def batches(self, n_lines: int, n_domains: int) -> Iterator[list[Line]]:
+        """Each domain in a batch adds its slots to what must be encoded, so they are few."""
+        sizes = [len(variation.lines) for variation in self.variations]
+        while True:
+            drawn = Counter(self.rng.choices(self.variations, sizes, k=n_domains))
+            yield [line for v, n in drawn.items() for line in v.draw(n * n_lines // n_domains)]
+
+    def rivals(self) -> list[Domain]:
+        domains = [v.domain for v in self.variations if any(x.in_domain for x in v.lines)]
+        return self.rng.sample(domains, min(len(domains), MAX_RIVALS))
+
+    def seen_values(self) -> SlotValues:
+        return {variation.domain.name: variation.seen_values() for variation in self.variations}
