@@ -104,7 +104,10 @@ def main(
     if tune is not None:
         print(dev)
         return
-    run = {"system": system, "variant": "protocol" if system == "general" else "paper"}
+    run: dict[str, Any] = {
+        "system": system,
+        "variant": "protocol" if system == "general" else "paper",
+    }
     run |= {"dataset": "snips_coach", "target": target, "shots": shots, "seed": seed}
     run |= {**score(nlp, split.test), "dev_f1": dev["f1"]}
     for name, lines in split_by_novelty(split.test, labels_of(sources)).items():

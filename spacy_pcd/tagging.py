@@ -9,6 +9,7 @@ from spacy.tokens import Doc
 from spacy.util import minibatch
 
 from .components.attributes import DOMAIN, DOMAIN_SCORES, get_score, get_value
+from .components.entity import EntityFinder
 from .components.typer import SpanTyper
 from .formats.docbin import plain_doc
 from .formats.records import Record
@@ -23,6 +24,13 @@ def find_typer(nlp: Language) -> SpanTyper:
         if isinstance(pipe, SpanTyper):
             return pipe
     raise ValueError("The pipeline has no pcd_type component.")
+
+
+def find_components(nlp: Language) -> tuple[EntityFinder, SpanTyper]:
+    typer = find_typer(nlp)
+    if typer.finder is None:
+        raise ValueError("The pipeline has no pcd_entity component.")
+    return typer.finder, typer
 
 
 def set_threshold(nlp: Language, threshold: float) -> None:

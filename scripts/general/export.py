@@ -7,11 +7,12 @@ import typer
 
 from spacy_pcd.general.rehearsal import write_rehearsal
 from spacy_pcd.models.pretrained import GENERAL_FOLDER, save_difference
+from spacy_pcd.tagging import find_components
 
 from ..grammars import read_grammars, read_pools
 from .episodes import Episodes
 from .sources import grammar_source, is_held_out
-from .train import networks, trained_pipeline, untrained_pipeline
+from .train import trained_pipeline, untrained_pipeline
 
 REHEARSAL_EPISODES = 1500
 REHEARSAL_LINES = 5
@@ -26,9 +27,9 @@ def export_rehearsal() -> None:
 
 
 def main(checkpoint: Path) -> None:
-    trained, base = networks(trained_pipeline(checkpoint)), networks(untrained_pipeline())
-    for network, start in zip(trained, base, strict=True):
-        save_difference(network, start, GENERAL_FOLDER)
+    trained, base = map(find_components, (trained_pipeline(checkpoint), untrained_pipeline()))
+    for pipe, start in zip(trained, base, strict=True):
+        save_difference(pipe.network, start.network, GENERAL_FOLDER)
     export_rehearsal()
 
 

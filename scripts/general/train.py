@@ -21,6 +21,7 @@ from spacy_pcd.general.pipeline import COMPONENTS
 from spacy_pcd.models.lines import Line
 from spacy_pcd.models.pretrained import BASE_ENCODER, fetch_encoder_file
 from spacy_pcd.models.speed import mixed_precision
+from spacy_pcd.tagging import find_components
 from spacy_pcd.training.trainer import Trainer
 
 from .development import Development
@@ -41,7 +42,9 @@ def untrained_pipeline(encoder: str = BASE_ENCODER) -> Language:
     configs["pcd_entity"]["model"]["embed"] |= {**size, "heads": bert["num_attention_heads"]}
     configs["pcd_type"]["model"]["width"] = size["width"]
     nlp = spacy.blank("en")
-    finder, namer = (nlp.add_pipe(name, config=config) for name, config in configs.items())
+    for name, config in configs.items():
+        nlp.add_pipe(name, config=config)
+    finder, namer = find_components(nlp)
     finder.initialize(None, nlp=nlp, pretrained=encoder)
     finder.cfg["knows_any_domain"] = True
     namer.initialize(None, nlp=nlp)
@@ -49,7 +52,7 @@ def untrained_pipeline(encoder: str = BASE_ENCODER) -> Language:
 
 
 def networks(nlp: Language) -> torch.nn.ModuleList:
-    return torch.nn.ModuleList(pipe.network for _, pipe in nlp.pipeline)
+    return torch.nn.ModuleList(pipe.network for pipe in find_components(nlp))
 
 
 def trained_pipeline(checkpoint: Path) -> Language:
@@ -97,7 +100,7 @@ def main(
     fix_random_seed(seed)
     nlp = untrained_pipeline(encoder)
     networks(nlp).to(DEVICE)
-    finder, namer = (pipe for _, pipe in nlp.pipeline)
+    finder, namer = find_components(nlp)
     train, held_out = read_sources(corpora)
     data = Steps(Episodes(train), None, episodes, unlabelled_share, seed)
     development = Development(nlp, held_out)
@@ -106,7 +109,7 @@ def main(
     )
     if teacher:
         data.unlabelled = Exercises(data.labelled, find_neighbours(finder.network.embed))
-        expert = networks(trained_pipeline(teacher))[0].to(DEVICE)
+        expert = find_components(trained_pipeline(teacher))[0].network.to(DEVICE)
         trainer.entity_loss = partial(taught_loss, finder.network.crf, expert)
     if checkpoint.exists():
         _resume(trainer, checkpoint)

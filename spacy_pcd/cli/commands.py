@@ -11,7 +11,7 @@ from wasabi import table
 from ..formats.dataset import SHOWN_PLACES, Dataset
 from ..formats.docbin import write_docbin
 from ..formats.findings import Findings
-from ..formats.records import parse_record
+from ..formats.records import Record, parse_record
 from ..formats.schemas import schema_as_text
 from ..formats.texts import read_texts
 from ..general import fitting
@@ -70,7 +70,7 @@ def tag(
         raise ValueError(f"{input}: Parquet is read with --ray.")
     found = Findings()
     arguments = [parse_record({"text": text}, f"text {i}") for i, text in enumerate(texts or (), 1)]
-    records = arguments or read_texts(input or Path("-"), format, found)
+    records: Iterable[Record] = arguments or read_texts(input or Path("-"), format, found)
     with ExitStack() as stack:
         file = stack.enter_context(new_file(output, force)) if output else sys.stdout.buffer
         nlp = open_pipeline(slots, schema, model, threshold)
@@ -198,7 +198,7 @@ def evaluate(
         for name, prf in [*sorted(comparison.by_slot.items()), ("(all slots)", comparison.total)]
     ]
     header = ("Slot", "Values", "Precision", "Recall", "F1")
-    as_table = table(rows, header=header, divider=True, aligns=list("lrrrr"))
+    as_table = table(rows, header=header, divider=True, aligns=("l", "r", "r", "r", "r"))
     typer.echo(json.dumps(scores, indent=2) if as_json else as_table)
 
 

@@ -12,8 +12,10 @@ from spacy.tokens import Doc, Span
 SPANS_KEY = "pcd"
 UNTYPED = ""
 
+Key = Any  # a tuple, though spaCy's own annotations say that user data has text keys
 
-def _doc_key(name: str) -> tuple:
+
+def _doc_key(name: str) -> Key:
     return ("._.", name, None, None)
 
 
@@ -24,13 +26,13 @@ NOW = _doc_key("pcd_now")
 FRAME = _doc_key("pcd_frame")  # the span group, and the slots that take several values
 
 
-def scores_key(span: Span) -> tuple:
+def scores_key(span: Span) -> Key:
     """spaCy keys by offsets alone. Keeping scores by label stops another component's entity
     on the same words from showing ours."""
     return ("._.", "pcd_scores", span.start_char, span.end_char)
 
 
-def value_key(span: Span) -> tuple:
+def value_key(span: Span) -> Key:
     return ("._.", "pcd_json_value", span.start_char, span.end_char)
 
 

@@ -77,9 +77,11 @@ def _use_cached_export(pipe: SlotPipe) -> None:
 
     weights = hashlib.sha256(general_file(pipe.network).read_bytes()).hexdigest()[:16]
     path = Path(HF_ASSETS_CACHE, "spacy-pcd", f"{weights}-{code_version()}.safetensors")
+    runtime = None
     with suppress(OSError, SafetensorError):
-        pipe.network.use_runtime(Runtime.pop_from(safetensors.torch.load_file(path)))
-    if pipe.network.runtime is None:
+        runtime = Runtime.pop_from(safetensors.torch.load_file(path))
+    pipe.network.use_runtime(runtime)
+    if runtime is None:
         pipe.export()
         with suppress(OSError):  # a read-only cache only costs time
             path.parent.mkdir(parents=True, exist_ok=True)

@@ -62,7 +62,8 @@ class Worker:
     def _work(self) -> None:
         is_open = True
         while is_open:
-            jobs, cost = [], 0
+            jobs: list[Job] = []
+            cost = 0
             while is_open and (
                 not jobs or (cost < CHARACTERS_PER_BATCH and not self._jobs.empty())
             ):

@@ -20,7 +20,7 @@ from ..formats.schemas import check_records
 from ..formats.texts import read_texts, unlabelled_record
 from ..models.lines import Line
 from ..report.comparison import Comparison
-from ..tagging import find_typer, tag_records
+from ..tagging import find_components, find_typer, tag_records
 from .corpus import make_example
 from .trainer import Trainer
 from .variation import Lessons
@@ -127,13 +127,12 @@ def _distinct_texts(texts: str | Path | Iterable[Any]) -> list[Record]:
 
 def _new_student(nlp: Language) -> Language:
     teacher = find_typer(nlp)
-    student = spacy.blank(nlp.lang, config={"nlp": {"tokenizer": nlp.config["nlp"]["tokenizer"]}})
-    if isinstance(nlp.tokenizer, type(student.tokenizer)):
-        student.tokenizer.from_bytes(nlp.tokenizer.to_bytes(exclude=["vocab"]), exclude=["vocab"])
-    else:
-        raise ValueError("The teacher's tokenizer must be the one that its config names.")
-    for name, config in COMPONENTS.items():
-        pipe: Any = student.add_pipe(name, config={**config, "spans_key": teacher.spans_key})
+    config = {"nlp": {"tokenizer": nlp.config["nlp"]["tokenizer"]}}
+    student = spacy.blank(nlp.config["nlp"]["lang"], config=config)
+    all_but_tokenizer = ["vocab", "meta.json", *nlp.component_names]
+    student.from_bytes(nlp.to_bytes(exclude=all_but_tokenizer), exclude=all_but_tokenizer)
+    for name, settings in COMPONENTS.items():
+        pipe: Any = student.add_pipe(name, config={**settings, "spans_key": teacher.spans_key})
         pipe.cfg["learned_values"] = teacher.cfg["learned_values"]
         pipe.initialize(None, nlp=student, slots=teacher.cfg["schema"])
     return student
@@ -142,7 +141,7 @@ def _new_student(nlp: Language) -> Language:
 def _train(
     student: Language, taught: list[Record], labelled: list[Record], rng: Random, progress: bool
 ) -> None:
-    finder, typer = (pipe for _, pipe in student.pipeline)
+    finder, typer = find_components(student)
     domains = list(finder.schema.domains.values())
     finder.cfg["known_domains"] = sorted(finder.schema.domains)
 
