@@ -97,6 +97,6 @@ commands:
 
   - name: export-general
     help: Write the weights that the package ships
-    script: ['python -m scripts.general.export "${vars.corpora}" training/general.pt']
+    script: [python -m scripts.general.export training/general.pt]
     no_skip: true
     deps: [training/general.pt]

@@ -4,9 +4,11 @@ import random
 from collections.abc import Iterable
 from typing import NamedTuple
 
+import srsly
+
 from scripts.download import download
 from spacy_pcd.formats.dataset import Dataset
-from spacy_pcd.formats.records import Record
+from spacy_pcd.formats.records import Record, parse_record
 from spacy_pcd.formats.tags import tagged_record
 
 SNIPS_DEV_END = 500
@@ -49,3 +51,18 @@ def tenth(dataset: str, seed: int) -> Split:
         rng.shuffle(train)
         train, dev = train[: len(train) * 4 // 5], train[len(train) * 4 // 5 :]
     return Split(rng.sample(train, round(len(train) / 10)), dev, test)
+
+
+def restaurants8k(part: str) -> list[Record]:
+    """Read "test", or "train_N": the official 1 / 2**N of the training lines."""
+    [path] = (path for path in download("restaurants8k") if path.stem == part)
+    records = []
+    for i, item in enumerate(srsly.read_json(path), 1):
+        spans = [
+            (label["valueSpan"].get("startIndex", 0), label["valueSpan"]["endIndex"], label["slot"])
+            for label in item.get("labels", ())
+        ]
+        requested = item.get("context", {}).get("requestedSlots", [])
+        data = {"text": item["userInput"]["text"], "spans": spans, "requested": requested}
+        records.append(parse_record(data, f"{path}, item {i}"))
+    return records

@@ -1,7 +1,7 @@
 """Scoring a pipeline, and recording a run in results.jsonl."""
 
 import resource
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ from filelock import FileLock
 from spacy.language import Language
 
 from spacy_pcd.formats.records import Record
+from spacy_pcd.tagging import tag_records
 from spacy_pcd.training.corpus import make_example
 
 RESULTS = Path(__file__).parent / "results.jsonl"
@@ -29,6 +30,17 @@ def score(nlp: Language, records: Iterable[Record]) -> dict[str, Any]:
         "boundary_f1": percent(scores.get("bounds_f")),
         "slots": {slot: percent(prf["f"]) for slot, prf in (scores["ents_per_type"] or {}).items()},
     }
+
+
+def calibration_error(nlp: Language, records: Sequence[Record]) -> float:
+    """The gap between score and precision of the spans that are kept, over ten equal bins."""
+    gaps, count = [0.0] * 10, 0
+    for record, tagged in zip(records, tag_records(nlp, records), strict=True):
+        for span in tagged["spans"]:
+            is_right = (span["start"], span["end"], span["label"]) in record.spans
+            gaps[min(int(10 * span["score"]), 9)] += span["score"] - is_right
+            count += 1
+    return round(sum(map(abs, gaps)) / max(count, 1), 4)
 
 
 def peak_megabytes() -> int:

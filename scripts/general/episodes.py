@@ -5,6 +5,7 @@ Each episode words its slots afresh and leaves some out, so that the model has t
 
 from collections import defaultdict
 from dataclasses import dataclass, replace
+from itertools import accumulate, combinations
 from random import Random
 
 from spacy.lang.en.stop_words import STOP_WORDS
@@ -32,6 +33,7 @@ ANSWERS = (
     "{} please,it's {},{} I think,make it {},um {},{} thanks,let's say {},that would be {},"
     "I'd like {},{} if possible,probably {},it is {},{} would be great,oh {}"
 ).split(",")
+ROLE_WORDS = frozenset("from to start end source target old new min max pickup return".split())
 NER_CORPORA = ("multiconer2", "crossner", "wnut17")
 
 
@@ -56,16 +58,31 @@ def move_edge(sentence: Sentence, conventions: dict[str, str]) -> Sentence:
     return moved
 
 
+def _weight(source: Source) -> float:
+    """Slots that differ only by role, such as from and to, are the slowest to be learned."""
+    twins = [
+        {word for slot in pair for name in source.names[slot] for word in name_words(name)}
+        for pair in combinations(source.values, 2)
+        if set(source.values[pair[0]]) & set(source.values[pair[1]])
+    ]
+    if any(words & {"origin", "destination"} for words in twins):
+        return 5
+    return 2 if any(words & ROLE_WORDS for words in twins) else 1
+
+
 class Episodes:
     def __init__(self, sources: dict[str, list[Source]]) -> None:
         self.sources = sources
         self.pools = read_pools()
         self.small_talk = frozenset(self.pools["small_talk"])
+        self._weights = {
+            corpus: list(accumulate(map(_weight, group))) for corpus, group in sources.items()
+        }
         self._banks: dict[int, dict[str, list[Sentence]]] = {}
 
     def draw(self, rng: Random, n_lines: int) -> Episode:
         corpus = rng.choices(list(self.sources), [SHARES[name] for name in self.sources])[0]
-        source = rng.choice(self.sources[corpus])
+        source = rng.choices(self.sources[corpus], cum_weights=self._weights[corpus])[0]
         n_lines = n_lines // 2 if corpus == "crossner" else n_lines  # its sentences are long
         sentences = [self._sentence(source, rng, corpus == "grammars") for _ in range(n_lines)]
         is_dialogue = corpus not in NER_CORPORA
@@ -141,12 +158,26 @@ class Episodes:
             sentence = [Segment(rng.choice(OPENERS), None), *sentence]
         elif chance < 0.20:
             sentence = [*sentence, Segment(rng.choice(CLOSERS), None)]
+        elif chance < 0.26 and is_invented:
+            sentence = self._with_a_list(source, sentence, rng)
         return [
             Segment(vary_value(text, rng.choice(self.pools["city"]), rng), slot)
             if slot and is_invented and rng.random() < 0.2
             else Segment(text, slot)
             for text, slot in sentence
         ]
+
+    def _with_a_list(self, source: Source, sentence: Sentence, rng: Random) -> Sentence:
+        """Make "ham" into "ham, egg and olives": a span for each."""
+        i = rng.choice([i for i, segment in enumerate(sentence) if segment.slot] or [0])
+        value, slot = sentence[i]
+        is_short = len(value.split()) <= 2 and value.replace(" ", "").isalpha()
+        if not is_short or slot not in self.bank(source):
+            return sentence
+        others = [pair[1] for pair in rng.choices(self.bank(source)[str(slot)], k=2)]
+        last = [Segment(rng.choice(["and", "and", "and", "or"]), None), others[0]]
+        more = [Segment(",", None), others[1]] * (rng.random() < 0.25) + last
+        return sentence if others[0].text == value else sentence[: i + 1] + more + sentence[i + 1 :]
 
     def _offered(self, source: Source, sentences: list[Sentence], rng: Random) -> list[str]:
         used = {slot for sentence in sentences for _, slot in sentence}

@@ -151,7 +151,8 @@ def read_sources(corpora: Path) -> tuple[dict[str, list[Source]], dict[str, list
         pools[pool] = pools[pool] * (1 + len(real) // len(pools[pool])) + sorted(real)
     found = {name: corpus_sources(corpora / name, rs) for name, rs in records.items() if rs}
     found["grammars"] = [grammar_source(grammar, pools) for grammar in read_grammars()]
-    train, dev = defaultdict(list), defaultdict(list)
+    train: dict[str, list[Source]] = defaultdict(list)
+    dev: dict[str, list[Source]] = defaultdict(list)
     for corpus, sources in found.items():
         for source in sources:
             (dev if is_held_out(corpus, source.name) else train)[corpus].append(source)

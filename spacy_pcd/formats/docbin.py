@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import spacy
 from spacy.language import Language
@@ -15,7 +16,7 @@ from .records import Record, parse_record
 
 # A record's keys in a Doc's user data. Those that the components read are its `._` attributes.
 _ATTRIBUTES = {key: ("._.", f"pcd_{key}", None, None) for key in ("domain", "requested", "now")}
-_USER_DATA = {**_ATTRIBUTES, "intent": "intent"}
+_USER_DATA: dict[str, Any] = {**_ATTRIBUTES, "intent": "intent"}
 
 
 def plain_doc(nlp: Language, record: Record) -> Doc:

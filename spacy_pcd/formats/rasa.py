@@ -89,6 +89,7 @@ def rasa_record(example: dict[str, Any], origin: str, found: Findings) -> Record
 
 def _read_domain(domain: dict[str, Any], file: File, found: Findings) -> None:
     for entry in domain.get("entities") or ():
+        settings: Any
         name, settings = (entry, {}) if isinstance(entry, str) else next(iter(entry.items()))
         for role in (settings or {}).get("roles") or [""]:
             found.add_slot(f"{name}.{role}" if role else str(name), str(name))

@@ -24,7 +24,7 @@ class Record:
 
     @property
     def requested(self) -> list[str]:
-        return self.data.get("requested") or []
+        return list(self.data.get("requested") or ())
 
     def to_dict(self) -> dict[str, Any]:
         domain = {} if self.domain is None else {"domain": self.domain}

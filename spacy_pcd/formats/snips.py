@@ -73,7 +73,7 @@ def _read_intent(name: str, intent: Any, file: File, found: Findings) -> Iterato
             )
             segments = []
             for chunk in _chunks(utterance) if is_marked else utterance["data"]:
-                text, slot = chunk.get("text"), chunk.get("slot_name")
+                text, slot = chunk.get("text") or "", chunk.get("slot_name")
                 if slot:
                     entities[slot] = entity = chunk.get("entity") or entities.get(slot, slot)
                     found.add_slot(slot, entity)

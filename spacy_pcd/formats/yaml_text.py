@@ -5,7 +5,7 @@ from typing import Any
 import yaml
 from yaml.composer import Composer
 from yaml.constructor import BaseConstructor
-from yaml.cyaml import CParser
+from yaml.cyaml import CParser  # type: ignore[attr-defined]
 from yaml.resolver import BaseResolver
 
 MAX_ALIASES = 1000

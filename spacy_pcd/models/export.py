@@ -63,7 +63,7 @@ def export(network: Network, vectors: Any) -> Runtime:
 
 def _trace(module: torch.nn.Module, inputs: tuple) -> onnx.ModelProto:
     axes = {f"x{i}": list(range(x.dim())) for i, x in enumerate(flatten(inputs))}
-    file = io.BytesIO()
+    file: Any = io.BytesIO()
     with warnings.catch_warnings(action="ignore"):
         # The newer exporter takes ten times as long, which `fit` and `spacy train` would wait for.
         torch.onnx.export(

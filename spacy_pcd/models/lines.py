@@ -1,7 +1,7 @@
 """What the networks read: lines of words, cut into windows and grouped by length."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, fields
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -52,11 +52,12 @@ def cut_windows(lines: Sequence[Line]) -> list[Window]:
         if len(line.words) > WINDOW:
             windows += _windows_of(line, i)
         elif line.words:
-            windows.append(Window(*_FIELDS(line), i, 0, 0, len(line.words), range(len(line.spans))))
+            whole = (*_FIELDS(line), i, 0, 0, len(line.words), range(len(line.spans)))
+            windows.append(Window(*whole))
     return windows
 
 
-_FIELDS = attrgetter(*Line.__slots__)
+_FIELDS: Callable[[Line], tuple] = attrgetter(*(f.name for f in fields(Line)))
 
 
 def _windows_of(line: Line, source: int) -> Iterator[Window]:

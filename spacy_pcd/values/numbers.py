@@ -64,9 +64,7 @@ def read_amount(text: str) -> Decimal | None:
 def parse_number(text: str, context: Context) -> int | float | None:
     """Words that only say what is counted may follow: "four people" is 4."""
     text = {"a": "1", "an": "1", "half": "0.5", "a half": "0.5"}.get(text.lower(), text)
-    counted = re.fullmatch(
-        r"(.*?)(?: ?%| (?!or\b|and\b|dozen|grand|k$)[^\W\d]+)?", with_digits(text)
-    )
+    counted = re.fullmatch(r"(.*?)(?: ?%| (?!half|dozen|grand|k$)[^\W\d]+)?", with_digits(text))
     number = read_amount(counted[1]) if counted else None
     return None if number is None else plain(number)
 
