@@ -1,7 +1,7 @@
 """The benchmarks' lines, and the splits that the papers use."""
 
 import random
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import srsly
@@ -18,6 +18,7 @@ class Split(NamedTuple):
     train: list[Record]
     dev: list[Record]
     test: list[Record]
+    unlabelled: Sequence[str] = ()
 
 
 def labels_of(records: Iterable[Record]) -> list[str]:
@@ -50,7 +51,8 @@ def tenth(dataset: str, seed: int) -> Split:
         train, test = (Dataset(path, "conll").records for path in files)
         rng.shuffle(train)
         train, dev = train[: len(train) * 4 // 5], train[len(train) * 4 // 5 :]
-    return Split(rng.sample(train, round(len(train) / 10)), dev, test)
+    texts = [line.text for line in train + dev]
+    return Split(rng.sample(train, round(len(train) / 10)), dev, test, texts)
 
 
 def restaurants8k(part: str) -> list[Record]:

@@ -15,7 +15,7 @@ from spacy_pcd.formats.records import Record
 from spacy_pcd.tagging import find_components, tag_records
 
 from .datasets import SNIPS_DEV_END, labels_of, restaurants8k, snips, split_target, tenth
-from .results import calibration_error, peak_megabytes, percent, record_run, score
+from .results import calibration_error, peak_megabytes, percent, record_run, save_pipeline, score
 
 app = typer.Typer(help=__doc__, add_completion=False)
 SHOTS = 50
@@ -73,6 +73,7 @@ def fit_tenth(datasets: list[str], seed: int = 0) -> None:
         nlp, cost = _fit(labels_of(split.train + split.dev + split.test), split.train, seed)
         scores = {**score(nlp, split.test), "calibration_error": calibration_error(nlp, split.test)}
         _record("fit", dataset, "all", len(split.train), seed, **scores, **cost)
+        save_pipeline(nlp, f"{dataset}-fitted")
 
 
 @app.command()

@@ -2,13 +2,18 @@
 
 from collections.abc import Sequence
 from itertools import islice
+from pathlib import Path
 from random import Random
+from typing import Any
 
+import onnxruntime
 import spacy
+import torch
 from spacy.cli.init_config import init_config
 from spacy.language import Language
 from thinc.api import fix_random_seed
 
+from spacy_pcd.extras import require_extra
 from spacy_pcd.formats.records import Record
 from spacy_pcd.training.corpus import make_example
 
@@ -31,3 +36,19 @@ def train(nlp: Language, records: Sequence[Record], updates: int, seed: int = 0)
     for _ in range(updates):
         nlp.update(list(islice(stream, LINES_PER_UPDATE)), sgd=optimizer, drop=0.1)
     return nlp
+
+
+def gliner(folder: Path, onnx: bool) -> Any:
+    """GLiNER's architecture at about its small size, on DistilBERT. Untrained: only for timing."""
+    with require_extra("benchmarks"):
+        from gliner import GLiNER
+
+    if not (folder / "model.onnx").exists():
+        size = {"model_name": "distilbert/distilbert-base-uncased", "hidden_size": 512}
+        model = GLiNER.from_config({**size, "max_width": 12, "span_mode": "markerV0"})
+        model.save_pretrained(folder)
+        model.export_to_onnx(folder)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = torch.get_num_threads()
+    extra = {"load_onnx_model": True, "session_options": options} if onnx else {}
+    return GLiNER.from_pretrained(str(folder), **extra).eval()

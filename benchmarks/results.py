@@ -14,6 +14,7 @@ from spacy_pcd.tagging import tag_records
 from spacy_pcd.training.corpus import make_example
 
 RESULTS = Path(__file__).parent / "results.jsonl"
+PIPELINES = Path(__file__).parent.parent / "training" / "benchmarks"
 RUN_KEY = ("system", "variant", "dataset", "target", "shots", "seed")
 
 
@@ -45,6 +46,12 @@ def calibration_error(nlp: Language, records: Sequence[Record]) -> float:
 
 def peak_megabytes() -> int:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
+
+
+def save_pipeline(nlp: Language, name: str) -> None:
+    """Keep a trained pipeline for the speed benchmark."""
+    PIPELINES.mkdir(parents=True, exist_ok=True)
+    nlp.to_disk(PIPELINES / name)
 
 
 def record_run(run: dict[str, Any], path: Path = RESULTS) -> None:

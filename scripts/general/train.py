@@ -30,7 +30,6 @@ from .sources import read_sources
 from .teaching import Exercises, find_neighbours, taught_loss
 
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-LINES_PER_EPISODE = 5
 CHECKPOINT_EVERY = 250
 
 
@@ -69,6 +68,7 @@ class Steps(Dataset):
     labelled: Episodes
     unlabelled: Exercises | None
     n_episodes: int
+    n_lines: int
     unlabelled_share: float
     seed: int
 
@@ -76,9 +76,9 @@ class Steps(Dataset):
         rng, lines = Random(f"{self.seed} {step}"), []
         for _ in range(self.n_episodes):
             if self.unlabelled and rng.random() < self.unlabelled_share:
-                lines += self.unlabelled.draw(rng, LINES_PER_EPISODE)
+                lines += self.unlabelled.draw(rng, self.n_lines)
             else:
-                lines += self.labelled.draw(rng, LINES_PER_EPISODE).lines
+                lines += self.labelled.draw(rng, self.n_lines).lines
         return lines
 
 
@@ -87,6 +87,7 @@ def main(
     checkpoint: Path,
     steps: int = 4000,
     episodes: int = 48,
+    lines_per_episode: int = 5,
     encoder: str = BASE_ENCODER,
     encoder_rate: float = 3e-4,
     head_rate: float = 1e-3,
@@ -102,7 +103,7 @@ def main(
     networks(nlp).to(DEVICE)
     finder, namer = find_components(nlp)
     train, held_out = read_sources(corpora)
-    data = Steps(Episodes(train), None, episodes, unlabelled_share, seed)
+    data = Steps(Episodes(train), None, episodes, lines_per_episode, unlabelled_share, seed)
     development = Development(nlp, held_out)
     trainer = Trainer(
         finder, namer, steps=steps, encoder_rate=encoder_rate, head_rate=head_rate, dropout=dropout

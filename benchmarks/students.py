@@ -1,0 +1,60 @@
+"""Train the pipelines that the speed benchmark times, on MIT Movie, and score them."""
+
+import time
+
+import spacy
+import typer
+
+import spacy_pcd
+from scripts.download import ROOT
+
+from .datasets import tenth
+from .general import fit_tenth
+from .peers import spacy_ner, train
+from .results import PIPELINES, record_run, save_pipeline, score
+from .snips import save_needed_vectors
+
+DATASET = "mit_movie"
+UPDATES = 900
+TIMING_UPDATES = 100  # enough to find about as many spans as a trained model does
+
+
+def main(seed: int = 0) -> None:
+    split = tenth(DATASET, seed)
+    run = {"dataset": DATASET, "target": "all", "shots": len(split.train), "seed": seed}
+    if not (teacher := PIPELINES / f"{DATASET}-fitted").exists():
+        fit_tenth([DATASET], seed)
+
+    def is_missing(name: str) -> bool:
+        return not (PIPELINES / name).exists()
+
+    if is_missing("student"):
+        started = time.monotonic()
+        nlp = spacy_pcd.distill(
+            spacy.load(teacher), split.unlabelled, examples=split.train, seed=seed
+        )
+        cost = {"seconds": round(time.monotonic() - started), "texts": len(split.unlabelled)}
+        record_run(
+            {"system": "general", "variant": "student", **run, **score(nlp, split.test), **cost}
+        )
+        save_pipeline(nlp, "student")
+    if is_missing("ner-efficiency"):
+        started = time.monotonic()
+        nlp = train(spacy_ner("efficiency"), split.train, UPDATES, seed)
+        cost = {"seconds": round(time.monotonic() - started)}
+        record_run(
+            {"system": "ner", "variant": "efficiency", **run, **score(nlp, split.test), **cost}
+        )
+        save_pipeline(nlp, "ner-efficiency")
+    if is_missing("paper"):
+        texts = [*split.unlabelled, *(line.text for line in split.test)]
+        save_needed_vectors("en_core_web_lg", texts, vectors := PIPELINES / "vectors")
+        config = spacy.util.load_config(ROOT / "configs" / "paper.cfg")
+        paper = spacy.util.load_model_from_config(config, auto_fill=True)
+        for name, nlp in (("ner-accuracy", spacy_ner("accuracy")), ("paper", paper)):
+            nlp.config["paths"]["vectors"] = str(vectors)
+            save_pipeline(train(nlp, split.train, TIMING_UPDATES, seed), name)
+
+
+if __name__ == "__main__":
+    typer.run(main)
