@@ -32,7 +32,7 @@ FILES = {
     },
     "snips.json": {"intents": {"go": {"utterances": [{"data": PARTS}]}}, "entities": {}},
     "rasa.yml": "nlu:\n- intent: go\n  examples: |\n    - go to [Le Havre](port)\n",
-    "rasa_items.yml": 'nlu:\n- {intent: go, examples: [text: \'go to [Le Havre]{"entity":"port"}\']}',
+    "rasa_items.yml": "nlu:\n- intent: go\n  examples:\n  - text: go to [Le Havre](port:LEH)\n",
     "snips.yaml": "type: intent\nname: go\nutterances:\n  - go to [port:city](Le Havre)\n",
     "bio.conll": "-DOCSTART- O\n\ngo O\nto O\nLe B-port\nHavre I-port\n",
     "io.txt": "go\tO\nto\tO\nLe\tport\nHavre\tport\n",
