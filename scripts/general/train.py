@@ -30,7 +30,7 @@ from .sources import read_sources
 from .teaching import Exercises, find_neighbours, taught_loss
 
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-CHECKPOINT_EVERY = 250
+CHECKPOINT_EVERY = 100
 
 
 def untrained_pipeline(encoder: str = BASE_ENCODER) -> Language:
