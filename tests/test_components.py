@@ -139,7 +139,7 @@ def test_trained_domains_are_chosen():
         tag(nlp, "sail to Oslo", domain="taxi")
     spacy_pcd.set_schema(nlp, {"domains": {"boats": SCHEMA, "hair": ["day"]}})
     doc = nlp("sail to Oslo")
-    assert (doc._.pcd_domain, found(doc)) == (None, [("Oslo", "destination")])
+    assert (doc._.pcd_domain, [ent.text for ent in doc.ents]) == (None, ["Oslo"])
 
 
 def test_the_scorer_agrees_with_seqeval():

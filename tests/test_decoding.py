@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from spacy_pcd.models.crf import SpanCRF
-from spacy_pcd.models.decoding import decode_spans
+from spacy_pcd.models.decoding import Decoder
 
 
 @pytest.fixture
@@ -25,7 +25,7 @@ def spans_of(tags):
 
 def test_sure_spans_are_the_librarys_best_path(crf):
     emissions = 30 * torch.randn(50, 9, 3).clamp(-0.8, 0.8)
-    decoded = decode_spans(crf, list(emissions.numpy()), 0.5)
+    decoded = Decoder(crf).decode(list(emissions.numpy()), 0.5)
     pairs = zip(decoded, crf.decode(emissions), strict=True)
     sure = [(spans, path) for spans, path in pairs if all(p > 0.9 for *_, p in spans)]
     agreeing = [[span[:2] for span in spans] == spans_of(path) for spans, path in sure]
@@ -35,7 +35,7 @@ def test_sure_spans_are_the_librarys_best_path(crf):
 def test_probabilities_are_exact(crf):
     lines = [torch.randn(n, 3) for n in (5, 1, 3)]
     for emissions, spans in zip(
-        lines, decode_spans(crf, [x.numpy() for x in lines], 0.02), strict=True
+        lines, Decoder(crf).decode([x.numpy() for x in lines], 0.02), strict=True
     ):
         exact = Counter()
         for tags in product(range(3), repeat=len(emissions)):
@@ -53,4 +53,13 @@ def test_the_partition_is_the_librarys(crf):
 
 def test_o_i_i_gives_only_valid_spans(crf):
     emissions = np.array([[9, 0, 0], [0, 3, 9], [0, 0, 9]], dtype="f")
-    assert [span[:2] for span in decode_spans(crf, [emissions], 0.5)[0]] == [(1, 3)]
+    assert [span[:2] for span in Decoder(crf).decode([emissions], 0.5)[0]] == [(1, 3)]
+
+
+def test_kinds_are_summed_and_unlikely_ones_cost_nothing(crf):
+    one = np.random.default_rng(0).normal(size=(6, 3)).astype("f")
+    many = np.full((6, 1 + 2 * 40), -40, dtype="f")
+    many[:, [0, 8, 48, 31, 71]] = one[:, [0, 1, 2, 1, 2]]
+    many[:, [8, 31]] -= np.log(2)  # two kinds share each start
+    expected, found = Decoder(crf).decode([one, many], 0.05)
+    assert expected and np.allclose(found, expected, atol=1e-5)

@@ -4,14 +4,13 @@ import random
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
 import torch
 from spacy.language import Language
 from spacy.tokens import Doc, Span
 from spacy.training import Example, validate_examples
 from thinc.api import Model, Optimizer
 
-from ..models.decoding import ScoredSpan, decode_spans
+from ..models.decoding import Decoder, ScoredSpan
 from ..models.lines import Line, batch_by_length, batch_for_prediction, cut_windows, join_windows
 from ..models.network import WeakCache, to_numpy
 from ..models.pretrained import GENERAL
@@ -122,14 +121,12 @@ class EntityFinder(SlotPipe):
         return choose_domains(self.network, self.schema, docs, lines)
 
     def _decode(self, found: Sequence[Found]) -> None:
-        by_tags: dict[int, list[tuple[np.ndarray, Found]]] = {}
-        for one in found:
-            if (emissions := one.line.emissions) is not None:
-                by_tags.setdefault(emissions.shape[1], []).append((emissions, one))
-        for group in by_tags.values():
-            decoded = decode_spans(self.network.crf, [rows for rows, _ in group], self.threshold)
-            for (_, one), spans in zip(group, decoded, strict=True):
-                one.spans.extend(spans)
+        network = self.network
+        decoder = network.cached(network.crf, lambda: Decoder(network.crf))
+        scored = [(one.spans, e) for one in found if (e := one.line.emissions) is not None]
+        decoded = decoder.decode([emissions for _, emissions in scored], self.threshold)
+        for (spans, _), more in zip(scored, decoded, strict=True):
+            spans.extend(more)
 
     def set_annotations(self, docs: Iterable[Doc], scores: Sequence[Found]) -> None:
         for doc, found in zip(docs, scores, strict=True):

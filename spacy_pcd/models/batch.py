@@ -15,8 +15,8 @@ from .rows import IMPOSSIBLE, gather, make_layout, positions, to_tensors
 class Encoding(NamedTuple):
     """What the entity network made of a batch."""
 
-    emissions: Tensor  # (words, tags)
-    states: Tensor  # (words, width)
+    emissions: Any  # (words, tags): a tensor, or an array that was stored with the lines
+    states: Any  # (words, width), likewise
     slots: Tensor  # (slots of all domains, width)
 
 
@@ -86,12 +86,11 @@ class Batch:
         padded = torch.nn.functional.pad(table, (0, 0, 0, self.n_slots))
         return gather(padded, self.tensor(rows))
 
-    def stored_states(self) -> Tensor:
-        return self.tensor(np.concatenate([line.states for line in self.lines]))
+    def stored_states(self) -> np.ndarray:
+        return np.concatenate([line.states for line in self.lines])
 
-    def stored_emissions(self) -> Tensor:
-        rows = [_widen(line.emissions, self.n_slots) for line in self.lines]
-        return self.tensor(np.concatenate(rows))
+    def stored_emissions(self) -> np.ndarray:
+        return np.concatenate([_widen(line.emissions, self.n_slots) for line in self.lines])
 
 
 def _widen(emissions: Any, n_slots: int) -> np.ndarray:

@@ -36,7 +36,7 @@ class EntityNetwork(Network):
         self.crf = SpanCRF()
         self.chooser = DomainChooser(embed.width)
 
-    def emit(self, words: Tensor, slots: Any, batch: Batch) -> Tensor:
+    def emit(self, words: Any, slots: Any, batch: Batch) -> Tensor:
         raise NotImplementedError
 
     def prepare_slots(self, sums: Tensor) -> tuple[Tensor, ...]:
@@ -105,7 +105,7 @@ class BiLSTMCRF(EntityNetwork):
         self.lstm = BiLSTM(embed.width, hidden, depth)
         self.output = nn.Sequential(Dropout(), nn.Linear(2 * hidden, 3))
 
-    def emit(self, words: Tensor, slots: Any, batch: Batch) -> Tensor:
+    def emit(self, words: Any, slots: Any, batch: Batch) -> Tensor:
         if self.training:
             # Hidden words leave only the context, which is all that a new domain's values offer.
             words = words * (torch.rand_like(words[:, :1]) >= self.word_dropout)
@@ -160,7 +160,7 @@ class SchemaCRF(EntityNetwork):
             *(key * self.hidden**-0.5 for key in keys),
         )
 
-    def emit(self, words: Tensor, slots: Any, batch: Batch) -> Tensor:
+    def emit(self, words: Any, slots: Any, batch: Batch) -> Tensor:
         tables = tuple(batch.own_slots(table) for table in slots[1:])
         padding = batch.padding.repeat(batch.lengths, axis=0)
         return self.run("tag", words, _matches(batch), tables, padding, batch.layout).float()

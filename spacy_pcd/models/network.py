@@ -56,7 +56,7 @@ class Network(nn.Module):
 
     def embed_words(self, texts: Sequence[Sequence[str]], vectors: Any) -> Tensor:
         """Get a vector for each word of the texts, end to end."""
-        return self.run("embed", *self.embed.inputs(texts, vectors))
+        return self.run("embed", *self.embed.inputs(texts, vectors)).float()
 
     def sum_texts(self, words: Tensor, texts: Sequence[Sequence[str]]) -> Tensor:
         if not texts:
@@ -98,4 +98,4 @@ class Network(nn.Module):
 
 
 def to_numpy(tensor: Tensor) -> np.ndarray:
-    return tensor.float().numpy(force=True)
+    return tensor.numpy(force=True)

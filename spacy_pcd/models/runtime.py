@@ -3,7 +3,6 @@
 import hashlib
 import multiprocessing
 import os
-from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -25,16 +24,18 @@ def code_version() -> str:
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:16]
 
 
-def flatten(inputs: Any) -> Iterator[Any]:
+def flatten(inputs: tuple) -> list[Any]:
+    flat = []
     for item in inputs:
-        yield from flatten(item) if isinstance(item, tuple) else [item]
+        flat += flatten(item) if type(item) is tuple else [item]
+    return flat
 
 
 class Runtime:
     def __init__(self, graphs: dict[str, bytes]) -> None:
         self.graphs = graphs
         # By process as well: a forked one can neither use nor close its parent's threads.
-        self._sessions: dict[tuple[int, str], tuple[Any, list[str]]] = {}
+        self._sessions: dict[tuple[int, str], tuple[Any, list[tuple[str, int]]]] = {}
 
     def __reduce__(self) -> tuple[type, tuple]:
         return type(self), (self.graphs,)
@@ -44,8 +45,9 @@ class Runtime:
         if key not in self._sessions:
             self._sessions[key] = _open(self.graphs[stage])
         session, used = self._sessions[key]
-        arrays = list(flatten(inputs))
-        return session.run(None, {name: np.asarray(arrays[int(name[1:])]) for name in used})[0]
+        given = flatten(inputs)
+        arrays = {n: x if type(x := given[i]) is np.ndarray else x.numpy() for n, i in used}
+        return session.run(None, arrays)[0]
 
     def to_tensors(self) -> dict[str, torch.Tensor]:
         """Store the graphs beside weights, in a safetensors file."""
@@ -64,7 +66,7 @@ class Runtime:
         return cls(graphs) if graphs else None
 
 
-def _open(graph: bytes) -> tuple[Any, list[str]]:
+def _open(graph: bytes) -> tuple[Any, list[tuple[str, int]]]:
     # Imported here: every spaCy pipeline in the environment imports this module.
     import onnxruntime
 
@@ -76,4 +78,4 @@ def _open(graph: bytes) -> tuple[Any, list[str]]:
     options.enable_mem_pattern = False  # it keeps a plan for each shape of input
     options.log_severity_level = 3
     session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
-    return session, [node.name for node in session.get_inputs()]
+    return session, [(node.name, int(node.name[1:])) for node in session.get_inputs()]
