@@ -10,6 +10,7 @@ from typing import Any
 
 _HAN = "\u3400-\u9fff"
 _WORD = re.compile(rf"[^\W_{_HAN}]+|\S")
+_ANCHOR = re.compile(r"(\\[^Az]|\[\^?\]?(?:\\.|[^\]])*\])|[$^]|\\[Az]")  # group 1 is kept
 _PLURAL = re.compile(r"(?<=\w\w)(ies|ie|y|(?<=[sxzho])es?|(?<!s)s)$")
 
 # What a word can have in common with a slot.
@@ -129,7 +130,7 @@ class PhraseIndex:
         ends = {starts[i] + len(word): i + 1 for i, word in enumerate(words)}
         for slot, pattern in self._patterns.items():
             # In a whole text, ^ and $ would mean its ends and not the value's.
-            search, i = compile_pattern(re.sub(r"^\^|(?<!\\)\$$", "", pattern)).search, 0
+            search, i = compile_pattern(_ANCHOR.sub(r"\1", pattern)).search, 0
             while i < len(words) and (found := search(text, starts[i])):
                 i = bisect_left(starts, found.start())
                 if starts[i] == found.start() and ends.get(found.end(), 0) > i:

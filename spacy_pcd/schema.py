@@ -171,7 +171,11 @@ def _merge(slots: list[Slot]) -> Slot:
         slots[0].name,
         description="; ".join(dict.fromkeys(s.description for s in slots if s.description)),
         examples=[phrase for slot in slots for phrase in slot.examples],
-        values={value: group for slot in slots for value, group in slot.values.items()},
+        values={
+            v: [x for s in slots for x in s.values.get(v, ())]
+            for slot in slots
+            for v in slot.values
+        },
         type=slots[0].type if len({slot.type for slot in slots}) == 1 else "",
         pattern="|".join(s.pattern for s in slots) if all(s.pattern for s in slots) else "",
         closed=all(slot.closed for slot in slots),

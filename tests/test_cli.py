@@ -95,6 +95,16 @@ def test_a_mistake_gives_one_line_and_changes_nothing(run, tmp_path, arguments, 
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
+def test_a_users_file_in_a_pipeline_folder_is_never_removed(run, paper, tmp_path):
+    paper.to_disk(tmp_path / "model")
+    (notes := tmp_path / "model" / "notes.txt").write_text("mine")
+    assert (
+        "holds notes.txt"
+        in run("fit", "lines.jsonl", "--output", "model", "--force", code=1).stderr
+    )
+    assert notes.read_text() == "mine"
+
+
 def test_a_failure_half_way_leaves_the_old_output(run, saved, tmp_path):
     (tmp_path / "out.jsonl").write_text("old")
     lines = '{"text": "go to Oslo"}\n' * 2000 + "{oops\n"

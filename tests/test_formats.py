@@ -39,6 +39,11 @@ FILES = {
     "bioes.tsv": "# id 1\ngo\tO\nto\tO\nLe\tB-port\nHavre\tE-port\n\n",
     "bilou.conll": "1 go X O\n2 to X O\n3 Le X B-port\n4 Havre X L-port\n",
     "tag_first.bio": "O\tgo\nO\tto\nB-port\tLe\nI-port\tHavre\n",
+    "a.bmes": "go o\nto o\nLe B_port\nHavre M_port\n",
+    "ids.tsv": "id\tword\ttag\n7\tgo\tO\n7\tto\tO\n7\tLe\tport-B\n7\tHavre\tport-I\n",
+    "nlu.md": "## intent:go\n- go to [Le Havre](port) <!-- a note -->\n",
+    "titled.csv": "Examples\n\nutterance,intent\ngo to [Le Havre](port),go\n",
+    "keys.jsonl": {"text": TEXT, "nlu": 1, "answer": "b", "spans": [], "ents": [SPAN]},
     "table.csv": "text,intent\ngo to [Le Havre](port),go\n",
     "excel.csv": 'My examples;;\n;;\nID;Utterance ;\n1;"go to [Le Havre](port)";\n;;\n',
     "table.tsv": "intent\ttext\ngo\tgo to [Le Havre](port)\n",
@@ -138,6 +143,9 @@ slots:
     write(tmp_path, "data/nlu.yml", nlu)
     write(tmp_path, "data/stories.yml", "stories: []\n")
     write(tmp_path, "domain.yml", domain)
+    write(tmp_path, "results/errors.json", [{"text": "not an example"}])
+    write(tmp_path, "README.txt", "See [the docs](https://example.org).")
+    write(tmp_path, "cities.json", [{"name": "Oslo"}, {"name": "Kiel"}])
     dataset = Dataset(tmp_path)
     assert labelled(dataset) == [
         ("no", []),
@@ -237,6 +245,9 @@ def test_the_summary_says_what_was_adjusted():
             "line 4: expected an entity",
         ),
         ("a.yaml", "type: intent\nname: a\nutterances:\n- to [b]\n", "line 4: a slot has no value"),
+        ("a.csv", "text\ngo to [Oslo(port)\n", "line 2: a value is not marked"),
+        ("a.csv", "Sentence,Word,Tag\n1,go,O\n", "line 1: a word a row"),
+        ("a.yml", "nlu:\n- intent: a\n  examples: >\n    - b\n    - c\n", "line 3: '>' joins"),
         ("a.spacy", "not one", "not a DocBin"),
         ("a.zip", "not one", "cannot be read"),
         ("a.txt", "just some words\n", "no known format"),

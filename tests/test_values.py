@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import spacy_pcd
-from spacy_pcd.schema import Slot
+from spacy_pcd.schema import Domain, Slot
 from spacy_pcd.values import Context, value_of
 
 SATURDAY = Context(datetime(2031, 3, 1, 9))
@@ -23,6 +23,9 @@ CASES = {
         "two or three": None,
         "1,25": None,
         "a few": None,
+        "5 hundred": 500,
+        "3 trillion": None,
+        "three quarters": None,
     },
     "ordinal": {"the third": 3, "second": 2, "21st": 21, "the last one": -1, "next": None},
     "money": {
@@ -33,6 +36,9 @@ CASES = {
         "40": {"amount": 40, "currency": None},
         "£3 or £4": None,
         "cheap": None,
+        "A$20": None,
+        "$10 $20": None,
+        "1.000 euros": None,
     },
     "boolean": {"Yes please": True, "off": False, "maybe": None},
     "date": {
@@ -57,6 +63,15 @@ CASES = {
         "next week": None,
         "March": None,
         "12": None,
+        "a week from today": "2031-03-08",
+        "12 months ago": "2030-03-01",
+        "Friday, March 7th at 5pm": "2031-03-07",
+        "May 5 85": "1985-05-05",
+        "4 July 2040": "2040-07-04",
+        "13/13": None,
+        "2031-13-04": None,
+        "3-5 March": None,
+        "2 hours": None,
     },
     "time": {
         "5pm": "17:00",
@@ -70,6 +85,8 @@ CASES = {
         "7": None,
         "25:00": None,
         "evening": None,
+        "2 to 4 pm": None,
+        "in 2 days": None,
     },
     "duration": {
         "ninety minutes": 5400,
@@ -127,6 +144,8 @@ def test_no_text_makes_a_parser_raise(pieces, space):
         ("somothie", "smoothie"),
         ("sea", None),
         ("a380", None),
+        ("toffee", None),
+        ("moothie", None),
     ],
 )
 def test_listed_values(text, value):
@@ -178,3 +197,8 @@ def test_a_type_of_ones_own(with_schema):
     spacy_pcd.value_types.register("port_code", func=lambda text, context: text[:3].upper())
     nlp = with_schema({"slots": {"destination": {"description": "city", "type": "port_code"}}})
     assert nlp("fly to Oslo")._.pcd_slots == {"destination": "OSL"}
+
+
+def test_anchors_mean_the_values_ends():
+    index = Domain("", [Slot("code", pattern=r"^\d{5}$|(?i)^[^0-9$]{2}\$$")]).phrases
+    assert list(index.find(["at", "12345", "or", "ab$", "123456"])) == [(1, 2, 0), (3, 4, 0)]

@@ -220,6 +220,10 @@ def convert(
     """
     if output.suffix not in (".jsonl", ".spacy"):
         raise ValueError(f"{output}: the output must end in .jsonl or .spacy.")
+    if output.exists() and any(
+        p.is_dir() and output.resolve().is_relative_to(p.resolve()) for p in data
+    ):
+        raise ValueError(f"{output} is in the folder to convert, and would be read too. Remove it.")
     if schema_output and schema_output.resolve() == output.resolve():
         raise ValueError("--output and --schema-output must be different files.")
     with ExitStack() as stack:
@@ -231,6 +235,8 @@ def convert(
         if not dataset.records and not (schema_output and schema.all_slots.slots):
             raise ValueError(f"{data[0]}: there are no examples to convert.")
         if schema_file and schema_output:
+            if not schema.all_slots.slots:
+                raise ValueError(f"{data[0]}: there are no slots to write a schema of.")
             schema_file.write(schema_as_text(schema, schema_output.suffix).encode())
         if output.suffix == ".spacy":
             file.write(write_docbin(progress(dataset.records, "Writing"), language))

@@ -36,7 +36,7 @@ def clear_errors() -> Iterator[None]:
         yield
     except BrokenPipeError:
         raise
-    except (ValueError, OSError, ModuleNotFoundError) as error:
+    except (ValueError, OSError, ImportError) as error:
         say(f"Error: {' '.join(str(error).splitlines()).strip()}")
         raise typer.Exit(1) from None
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO
 
+import srsly
 import typer
 
 from .options import printable
@@ -14,16 +15,29 @@ from .options import printable
 _ENCODER = json.JSONEncoder(ensure_ascii=False, default=str)  # Parquet has dates
 
 
+def _check_free(path: Path, force: bool) -> None:
+    names = {child.name for child in path.iterdir()} if path.is_dir() else None
+    if names and not names >= {"meta.json", "config.cfg"}:
+        raise ValueError(f"{path} exists and is not a pipeline. Choose another output.")
+    if names:
+        components = srsly.read_json(path / "meta.json").get("components", ())
+        if foreign := sorted(
+            names - {"meta.json", "config.cfg", "tokenizer", "vocab", *components}
+        ):
+            raise ValueError(f"{path} holds {foreign[0]}, which is no part of the pipeline.")
+    if path.exists() and names != set() and not force:
+        raise ValueError(f"{path} exists. Choose another output, or replace it with --force.")
+
+
 @contextmanager
 def _staged(path: Path, force: bool) -> Iterator[Path]:
     """Give a path beside this one, whose content takes its place if all goes well."""
     path = path.resolve()
-    is_empty_folder = path.is_dir() and not any(path.iterdir())
-    if path.exists() and not is_empty_folder and not force:
-        raise ValueError(f"{path} exists. Choose another output, or replace it with --force.")
+    _check_free(path, force)
     path.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=path.parent, prefix=".spacy-pcd-") as folder:
         yield Path(folder, "new")
+        _check_free(path, force)  # again, as the work may have taken long
         if path.is_dir():
             path.rename(Path(folder, "old"))
         Path(folder, "new").replace(path)
@@ -39,8 +53,7 @@ def new_file(path: Path, force: bool) -> Iterator[BinaryIO]:
 
 @contextmanager
 def new_pipeline_folder(path: Path, force: bool) -> Iterator[Path]:
-    has_content = path.exists() and (not path.is_dir() or any(path.iterdir()))
-    if has_content and not all((path / name).exists() for name in ("meta.json", "config.cfg")):
+    if path.is_file():
         raise ValueError(f"{path} exists and is not a pipeline. Choose another output.")
     with _staged(path, force) as staged:
         yield staged

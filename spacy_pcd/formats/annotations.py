@@ -9,7 +9,7 @@ from .rasa import rasa_record
 from .records import Record, parse_record
 
 ItemReader = Callable[[Any, str, Findings], Record | None]
-_SPAN_KEYS = ("entities", "label", "labels", "annotations")
+_SPAN_KEYS = ("entities", "label", "labels", "annotations", "ents", "slots")
 
 
 def prodigy_record(item: dict[str, Any], origin: str, found: Findings) -> Record | None:
@@ -17,7 +17,9 @@ def prodigy_record(item: dict[str, Any], origin: str, found: Findings) -> Record
         tokens = item["pattern"]
         if not isinstance(tokens, str):
             tokens = [{key.lower(): value for key, value in token.items()} for token in tokens]
-            tokens = [t.get("lower") or t.get("orth") or t.get("text") for t in tokens]
+            tokens = [
+                len(t) == 1 and (t.get("lower") or t.get("orth") or t.get("text")) for t in tokens
+            ]
         if all(isinstance(token, str) for token in tokens):
             entity = found.entity(found.add_slot(item["label"], item["label"]), origin)
             entity.examples.append(tokens if isinstance(tokens, str) else " ".join(tokens))
@@ -27,6 +29,10 @@ def prodigy_record(item: dict[str, Any], origin: str, found: Findings) -> Record
     if item.get("answer") in ("reject", "ignore"):
         found.note("rejected or ignored answers, left out", origin)
         return None
+    spans = item.get("spans") or ()
+    if rejected := [s for s in spans if isinstance(s, dict) and s.get("answer") == "reject"]:
+        found.note("rejected spans, left out", origin)
+        item = {**item, "spans": [span for span in spans if span not in rejected]}
     return parse_record(item, origin, found)
 
 
@@ -44,8 +50,9 @@ def doccano_record(item: dict[str, Any], origin: str, found: Findings) -> Record
 
 
 def label_studio_record(task: dict[str, Any], origin: str, found: Findings) -> Record | None:
-    if key := _flat_key(task):  # the JSON-MIN export
-        data, values = {k: v for k, v in task.items() if k != key}, task[key]
+    if keys := _flat_keys(task):  # the JSON-MIN export
+        data = {key: value for key, value in task.items() if key not in keys}
+        values = [value for key in keys for value in task[key]]
     else:
         answers = [a for a in task.get("annotations") or () if not a.get("was_cancelled")]
         if not answers:
@@ -55,7 +62,9 @@ def label_studio_record(task: dict[str, Any], origin: str, found: Findings) -> R
             found.note("tasks with several annotations, of which one was used", origin)
         best = max(reversed(answers), key=lambda answer: bool(answer.get("ground_truth")))
         data, values = dict(task["data"]), [r["value"] for r in best["result"] if "value" in r]
-    texts = [key for key, value in data.items() if isinstance(value, str)]
+    if any("start" in value and not value.get("labels") for value in values):
+        found.note("spans that are not of Label Studio's type Labels, left out", origin)
+    texts = [k for k, v in data.items() if isinstance(v, str) and not k.endswith("ated_at")]
     if "text" not in data and len(texts) == 1:
         data["text"] = data.pop(texts[0])
     data["spans"] = [{**v, "label": label} for v in values for label in v.get("labels", ())]
@@ -65,7 +74,7 @@ def label_studio_record(task: dict[str, Any], origin: str, found: Findings) -> R
 
 
 def pair_record(item: list[Any], origin: str, found: Findings) -> Record:
-    return parse_record({"text": item[0], "spans": item[1]["entities"]}, origin, found)
+    return parse_record({"text": item[0], "spans": item[1].get("entities")}, origin, found)
 
 
 def _first_of(value: Any) -> Any:
@@ -76,9 +85,9 @@ def _span_key(item: dict[str, Any]) -> str | None:
     return next((k for k in _SPAN_KEYS if isinstance(_first_of(item.get(k)), list | dict)), None)
 
 
-def _flat_key(item: dict[str, Any]) -> str | None:
+def _flat_keys(item: dict[str, Any]) -> list[str]:
     firsts = ((key, _first_of(value)) for key, value in item.items())
-    return next((k for k, v in firsts if isinstance(v, dict) and "labels" in v), None)
+    return [key for key, first in firsts if isinstance(first, dict) and "labels" in first]
 
 
 def recognise(item: Any) -> ItemReader:
@@ -86,9 +95,9 @@ def recognise(item: Any) -> ItemReader:
         return pair_record
     if not isinstance(item, dict):
         return parse_record
-    if "spans" in item or "pattern" in item or "answer" in item:
+    if item.get("spans") or "pattern" in item or item.get("answer") in ("reject", "ignore"):
         return prodigy_record
-    if (isinstance(item.get("data"), dict) and "text" not in item) or _flat_key(item):
+    if (isinstance(item.get("data"), dict) and "text" not in item) or _flat_keys(item):
         return label_studio_record
     if key := _span_key(item):
         return rasa_record if "entity" in item[key][0] else doccano_record

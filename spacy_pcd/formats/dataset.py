@@ -43,7 +43,9 @@ READERS: dict[str, Reader] = {
 _TEXT_SUFFIXES = (
     ".json .jsonl .ndjson .yml .yaml .csv .tsv .txt .conll .conllu .bio .iob .iob2".split()
 )
-_TEXT_SUFFIXES += ".bioes .bmes .train .dev .test".split()
+_TEXT_SUFFIXES += ".bioes .bmes .md .train .dev .test".split()
+_NOT_EXAMPLES = ("results", "node_modules")
+_LABEL_KEYS = {"entities", "ents", "ner_tags", "tags", "annotations", "slots"}
 SHOWN_PLACES = 5
 
 
@@ -56,21 +58,26 @@ def recognise(file: File) -> str | None:
         return "seq"
     if file.suffix in (".xlsx", ".xls", ".ods"):
         raise ValueError(f"{file.name}: save the spreadsheet as CSV (UTF-8) first.")
-    if file.suffix != ".csv" and tags.find_columns(file.lines):
-        return "conll"
-    if file.suffix in (".csv", ".tsv"):
-        return "csv"
+    if file.suffix == ".md":
+        return "rasa" if any(map(rasa.HEADING.match, file.lines)) else None
     if not (file.is_json or file.is_yaml):
+        if file.suffix != ".csv" and tags.find_columns(file.lines):
+            return "conll"
+        if file.suffix in (".csv", ".tsv"):
+            return "csv"
         return "markup" if any(map(markup.MARKED.search, file.lines)) else None
-    first = file.items[0][1] if file.items else {}
-    if not isinstance(first, dict):
-        return "json" if file.is_json else None
-    if snips.is_snips(first):
-        return "snips"
-    if rasa.is_rasa(first):
-        return "rasa"
-    has_texts = len(file.items) != 1 or not first.keys().isdisjoint(("text", "data", "pattern"))
-    return "json" if file.is_json and has_texts else None
+    first = file.items[0][1] if file.items else {"text": ""}
+    if isinstance(first, dict) and "text" not in first:
+        if snips.is_snips(first):
+            return "snips"
+        if rasa.is_rasa(first):
+            return "rasa"
+        if (
+            first.keys().isdisjoint(("data", "pattern"))
+            and annotations.recognise(first) is parse_record
+        ):
+            return None
+    return "json" if file.is_json else None
 
 
 class Dataset:
@@ -112,7 +119,9 @@ class Dataset:
             is_loop = child.is_symlink() and path.resolve().is_relative_to(child.resolve())
             if child.name.startswith((".", "__")) or is_other_half or is_loop:
                 continue
-            if child.is_dir():
+            if child.name in _NOT_EXAMPLES or (child / "pyvenv.cfg").exists():
+                self.found.note("folders of programs or results, left out", str(child))
+            elif child.is_dir():
                 yield from self._open(child, format)
             elif kind := _recognise_in_folder(file := File(child), format):
                 yield READERS[kind](file, self.found)
@@ -143,6 +152,11 @@ class Dataset:
         ]
         notes = {
             **self.found.notes,
+            "lines with no spans, whose other keys look like labels in no known form": [
+                record.origin
+                for record in self.records
+                if not record.spans and any(map(record.data.get, _LABEL_KEYS))
+            ],
             "lines with overlapping spans, of which training uses the longest": overlaps,
             "spans that start or end inside a token, which training widens": self.off_edges,
         }
@@ -166,7 +180,8 @@ class Dataset:
 
 def _recognise_in_folder(file: File, format: str | None) -> str | None:
     if file.suffix in (*_TEXT_SUFFIXES, ".spacy", ".zip") or file.path.name == "seq.in":
-        return format or recognise(file)
+        kind = format or recognise(file)
+        return None if kind == "csv" and not table.find_header(file.lines, file.name) else kind
     return None
 
 

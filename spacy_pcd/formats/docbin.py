@@ -1,5 +1,6 @@
 """spaCy's DocBin, and the Docs that stand for records."""
 
+import json
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from pathlib import Path
@@ -15,8 +16,10 @@ from .findings import Findings
 from .records import Record, parse_record
 
 # A record's keys in a Doc's user data. Those that the components read are its `._` attributes.
-_ATTRIBUTES = {key: ("._.", f"pcd_{key}", None, None) for key in ("domain", "requested", "now")}
-_USER_DATA: dict[str, Any] = {**_ATTRIBUTES, "intent": "intent"}
+_USER_DATA: dict[str, Any] = {
+    key: ("._.", f"pcd_{key}", None, None) for key in ("domain", "requested", "now")
+}
+_OTHER_KEYS = "pcd_record"  # as JSON
 
 
 def plain_doc(nlp: Language, record: Record) -> Doc:
@@ -58,6 +61,7 @@ def read_docs(path: Path, vocab: Vocab) -> list[Doc]:
 def doc_record(doc: Doc, origin: str) -> Record:
     spans = doc.ents or doc.spans.get("pcd") or doc.spans.get("sc") or ()
     data = {name: doc.user_data[key] for name, key in _USER_DATA.items() if doc.user_data.get(key)}
+    data |= json.loads(doc.user_data.get(_OTHER_KEYS, "{}"))
     if "intent" not in data and (intents := [name for name, p in doc.cats.items() if p == 1]):
         data["intent"] = intents[0]
     offsets = [(span.start_char, span.end_char, span.label_) for span in spans]
@@ -76,5 +80,10 @@ def read_docbin(path: Path, found: Findings) -> Iterator[Record]:
 
 def write_docbin(records: Iterable[Record], language: str) -> bytes:
     nlp = spacy.blank(language)
-    docs = (labelled_doc(plain_doc(nlp, record), record) for record in records)
-    return DocBin(["ENT_IOB", "ENT_TYPE"], store_user_data=True, docs=docs).to_bytes()
+    docs = DocBin(["ENT_IOB", "ENT_TYPE"], store_user_data=True)
+    for record in records:
+        doc = labelled_doc(plain_doc(nlp, record), record)
+        if others := {k: v for k, v in record.data.items() if k not in ("text", "spans", "domain")}:
+            doc.user_data[_OTHER_KEYS] = json.dumps(others)
+        docs.add(doc)
+    return docs.to_bytes()

@@ -13,6 +13,19 @@ _UNDECODED = re.compile("[\0\udc80-\udcff]")
 _JSON_START = re.compile(r'\s*(\{|\[\s*[\[\]{"])')
 
 
+class Text(str):
+    """A text that knows its line."""
+
+    line: int
+    is_folded = False
+
+    @classmethod
+    def at(cls, value: str, line: int) -> "Text":
+        text = cls(value)
+        text.line = line
+        return text
+
+
 def read_lines(file: BinaryIO, name: str) -> Iterator[str]:
     """Give the lines with their ends as they are, and leave the file open."""
     lines = io.TextIOWrapper(file, "utf-8-sig", "surrogateescape", newline="")

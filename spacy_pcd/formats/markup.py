@@ -9,8 +9,8 @@ from .files import File, expecting
 from .findings import Findings
 from .records import Record, parse_record
 
-MARKED = re.compile(r"\[([^\[\]]+)\](?:\(([^()]+)\)|(\{[^{}]+\})|(\[\s*\{[^\[\]]+\]))")
-_BROKEN = re.compile(r"\](?:[({]| \(\w+\))")
+MARKED = re.compile(r"\[([^\[\]]+)\](?:\((?!\w+://)([^()]+)\)|(\{[^{}]+\})|(\[\s*\{[^\[\]]+\]))")
+_BROKEN = re.compile(r"\](?:\((?!\w+://)|\{| \(\w+\))|\[[^\[\]]*\w\(\w+\)[^\[\]]*$")
 
 
 def label_of(entity: dict[str, Any], text: str, origin: str, found: Findings) -> str:

@@ -1,13 +1,15 @@
 """Rasa's training data in YAML and JSON, and the slots of its domain file."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
-from .files import File, expecting
+from .files import File, Text, expecting
 from .findings import Findings
 from .markup import label_of, parse_markup
 from .records import Record, parse_record
 
+HEADING = re.compile(r"##\s*(intent|synonym|regex|lookup):\s*(.*\S)")
 _SLOT_TYPES = {"float": "number", "bool": "boolean"}
 
 
@@ -23,7 +25,7 @@ def is_rasa(document: dict[str, Any]) -> bool:
 
 
 def read_rasa(file: File, found: Findings) -> Iterator[Record]:
-    for _, document in file.items:
+    for document in [_from_markdown(file)] if file.suffix == ".md" else (d for _, d in file.items):
         with expecting(file.name, "Rasa's training data or domain"):
             _read_domain(document, file, found)
             yield from _read_json(document.get("rasa_nlu_data") or {}, file, found)
@@ -32,12 +34,25 @@ def read_rasa(file: File, found: Findings) -> Iterator[Record]:
                     yield from _read_block(block, file, found)
 
 
+def _from_markdown(file: File) -> dict[str, Any]:
+    """Rasa 1 had the same blocks, under headings."""
+    blocks: list[dict[str, Any]] = []
+    for number, line in enumerate(file.lines, 1):
+        if heading := HEADING.match(line):
+            blocks.append({heading[1]: heading[2], "examples": []})
+        elif blocks and (item := re.match(r"\s*[-*+]\s*(.*?\S)\s*(<!--.*)?$", line)):
+            blocks[-1]["examples"].append(Text.at(item[1], number))
+    return {"nlu": blocks}
+
+
 def _examples(block: dict[str, Any], file: File, found: Findings) -> Iterator[tuple[str, str]]:
     examples = block.get("examples") or ()
     if not isinstance(examples, str):
         texts = (item if isinstance(item, str) else item["text"] for item in examples)
         yield from ((file.at(text), text.strip()) for text in texts)
         return
+    if getattr(examples, "is_folded", False):
+        raise ValueError(f"{file.at(examples, -1)}: '>' joins the examples into one. Write '|'.")
     for i, line in enumerate(map(str.strip, examples.split("\n"))):
         if line.startswith("-") and line[1:].strip():
             yield file.at(examples, i), line[1:].strip()
@@ -95,13 +110,19 @@ def _read_domain(domain: dict[str, Any], file: File, found: Findings) -> None:
             found.add_slot(f"{name}.{role}" if role else str(name), str(name))
     for name, slot in (domain.get("slots") or {}).items():
         mappings = slot.get("mappings") or ()
-        sources = [m["entity"] for m in mappings if m.get("type") == "from_entity"]
+        sources = [
+            ".".join(filter(None, (mapping["entity"], mapping.get("role"))))
+            for mapping in mappings
+            if mapping.get("type") == "from_entity"
+        ]
         if not mappings and name in found.entity_names:  # before Rasa 3, by name
             sources = [name]
         if not sources:
             found.note("slots that no entity fills, left out", file.at(name))
         for source in map(str, sources):
-            if not any(source in names for names in found.entity_names.values()):
+            if source in found.entity_names or not any(
+                source in names for names in found.entity_names.values()
+            ):
                 found.add_slot(source, source)
             entity = found.entity(source, file.at(name))
             entity.multiple |= slot.get("type") == "list"

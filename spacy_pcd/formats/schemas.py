@@ -9,6 +9,7 @@ from typing import Any
 from ..phrases import compile_pattern
 from ..schema import DEFAULT_DOMAIN, SLOT_KEYS, Domain, Schema, SchemaLike, Slot
 from ..values import get_parser
+from ..values.contacts import is_region
 from .files import File, parse_json
 from .records import Record
 
@@ -87,7 +88,7 @@ def _parse(data: Any) -> Schema:
     if date_order not in ("", "DMY", "MDY"):
         raise ValueError(f"date_order: expected DMY or MDY, not {date_order!r}.")
     region = _optional_text(given.pop("region", None), "region").upper()
-    if region and not (len(region) == 2 and region.isalpha()):
+    if region and not is_region(region):
         raise ValueError(f"region: expected a country's code, such as US or GB, not {region!r}.")
     if "slots" in given:
         domains, where = [_domain(DEFAULT_DOMAIN, given, "schema")], "slots"

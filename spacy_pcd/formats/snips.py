@@ -11,7 +11,7 @@ from .findings import Findings
 from .records import Record, parse_record
 from .segments import Segment, to_record
 
-_SLOT = re.compile(r"\[([^\[\]:]+)(?::([^\[\]]+))?\](?:\(([^()]+)\))?")
+_SLOT = re.compile(r"\[([^\[\]:]+)(?::([^\[\]]+))?\](?:\(((?:[^()]|\([^()]*\))+)\))?")
 _BUILT_IN_VALUES = {
     "snips/number": ["three", "12", "forty two"],
     "snips/ordinal": ["first", "3rd", "twelfth"],

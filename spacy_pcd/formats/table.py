@@ -18,11 +18,15 @@ HEADER_WITHIN = 20  # lines; spreadsheets often have a title above it
 def find_header(lines: list[str], name: str) -> tuple[int, str] | None:
     """Get the header's index and its delimiter."""
     delimiters = "\t,;|" if name.lower().endswith(".tsv") else ",;\t|"
+    lone = None  # a single cell may be a title, such as "Examples"
     for i, line in enumerate(lines[:HEADER_WITHIN]):
-        for delimiter in sorted(delimiters, key=lambda d: -line.count(d)):
-            if _text_column([cell.strip('"\r\n ') for cell in line.split(delimiter)]) is not None:
+        delimiter = max(delimiters, key=line.count)
+        cells = [cell.strip('"\r\n ') for cell in line.split(delimiter)]
+        if _text_column(cells) is not None and (lone is None or i < lone[0] + 4):
+            if sum(map(bool, cells)) > 1 or "text" in cells:
                 return i, delimiter
-    return None
+            lone = i, delimiter
+    return lone
 
 
 def _text_column(header: list[str]) -> int | None:
@@ -74,6 +78,11 @@ def _keys(header: list[str], origin: str) -> list[str]:
         k.lower() if k.lower() in _OWN_COLUMNS else k or f"column {i}"
         for i, k in enumerate(keys, 1)
     ]
+    names = {key.lower().removesuffix("s") for key in keys}
+    if names & {"word", "token"} and names & {"tag", "label"}:
+        raise ValueError(f"{origin}: a word a row is read as CoNLL. Save it with tabs, as .conll.")
+    if "text" not in names and len(names.intersection(TEXT_COLUMNS)) > 1:
+        raise ValueError(f"{origin}: several columns could be the texts. Call theirs 'text'.")
     keys[_text_column(header) or 0] = "text"
     if repeated := [key for key in keys if keys.count(key) > 1]:
         raise ValueError(f"{origin}: two columns are named {repeated[0]!r}.")
@@ -93,6 +102,8 @@ def read_table(file: File, found: Findings) -> Iterator[Record]:
     for origin, cells in read_rows(file.lines, file.name, found):
         if text := cells.pop("text").strip():
             record = parse_markup(text, origin, found)
+            if cells.get("spans"):
+                found.note("columns named spans, left out", origin)
             yield parse_record({**record.data, **cells, "spans": record.spans}, origin)
         else:
             found.note("rows with no text, left out", origin)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import islice, pairwise
 from pathlib import Path
 from typing import Any
@@ -10,10 +11,19 @@ from .files import File
 from .findings import Findings
 from .records import CharSpan, Record
 
-_TAG = re.compile(r"O|[BIESLU]-\S.*")
+_TAG = re.compile(r"([OoBI])|([BIMESLUbi])[-_](\S.*)|(\S.*)-([BIMES])")
+_HEADERS = ("tag", "tags", "label", "labels", "ner", "bio", "slot")
 _UNSPACED = re.compile("[\u3000-\u30ff\u3400-\u9fff\uff00-\uffef]")
 _SETTING = re.compile(r"#\s*(intent|domain)\s*[=:]\s*(.*\S)")
 SAMPLE_LINES = 2000
+
+
+@lru_cache(maxsize=4096)
+def _split_tag(tag: str) -> tuple[str, str]:
+    """Get the letter and the slot. A bare slot name is an I."""
+    if not (found := _TAG.fullmatch(tag)):
+        return "I", tag
+    return (found[1] or found[2] or found[5]).upper(), found[3] or found[4] or "value"
 
 
 def tagged_record(
@@ -25,12 +35,12 @@ def tagged_record(
     for word, tag in zip(words, tags, strict=True):
         if text and not (by_character or (is_unspaced and _UNSPACED.search(text[-1] + word[0]))):
             text += " "
-        prefix, label = (tag[0], tag[2:]) if _TAG.fullmatch(tag) else ("I", tag)
-        if prefix in "IEL" and label == open_label:
+        prefix, label = _split_tag(tag)
+        if prefix in "IMEL" and label == open_label:
             spans[-1] = CharSpan(spans[-1].start, len(text) + len(word), label)
         elif prefix != "O":
             spans.append(CharSpan(len(text), len(text) + len(word), label))
-        open_label = label if prefix in "BI" else None
+        open_label = label if prefix in "BIM" else None
         text += word
     return Record(text, spans, domain, origin, data)
 
@@ -50,11 +60,24 @@ def find_columns(lines: Sequence[str]) -> tuple[int, int, int] | None:
     columns = list(zip(*(row for row in rows if len(row) == width), strict=True))
     counts = [sum(bool(_TAG.fullmatch(cell)) for cell in column) for column in columns]
     tag = max(range(width), key=lambda i: (counts[i], i))
+    if width > 2 and counts[-1] > 0.2 * len(rows):  # chunk tags may stand before it
+        tag = width - 1
     others = [i for i in range(width) if i != tag]
     is_index = width > 2 and all(
         cell.isdigit() or after.isdigit() for cell, after in pairwise(columns[others[0]])
     )
     return (width, others[is_index], tag) if counts[tag] > 0.2 * len(rows) else None
+
+
+def _rows(lines: Sequence[str], has_ids: bool) -> Iterator[tuple[int, str, list[str]]]:
+    """Give an empty row after each text, also where only a column of text ids tells them apart."""
+    rows = list(map(_cells, lines))
+    by_id = has_ids and all(rows[:-1]) and any(a[:1] == b[:1] for a, b in pairwise(rows))
+    for i, (line, cells) in enumerate(zip(lines, rows, strict=True)):
+        if by_id and cells[:1] != rows[i - 1][:1]:
+            yield i + 1, "", []
+        yield i + 1, line, cells
+    yield len(lines) + 1, "", []
 
 
 def read_columns(file: File, found: Findings) -> Iterator[Record]:
@@ -65,8 +88,7 @@ def read_columns(file: File, found: Findings) -> Iterator[Record]:
     words: list[str] = []
     tags: list[str] = []
     settings: dict[str, str] = {}
-    for number, line in enumerate([*file.lines, ""], 1):
-        cells = _cells(line)
+    for number, line, cells in _rows(file.lines, has_ids=word > (tag == 0)):
         if not cells or "-DOCSTART-" in cells:
             if words:
                 origin = f"{file.name}, line {number - len(words)}"
@@ -74,6 +96,8 @@ def read_columns(file: File, found: Findings) -> Iterator[Record]:
                 words, tags, settings = [], [], {}
         elif line[0] == "#" and not (len(cells) == width and (words or _TAG.fullmatch(cells[tag]))):
             settings.update(_SETTING.findall(line))
+        elif number == 1 and len(cells) == width and cells[tag].lower() in _HEADERS:
+            continue
         elif len(cells) == width:
             words.append(cells[word])
             tags.append(cells[tag])

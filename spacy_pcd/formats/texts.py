@@ -6,13 +6,13 @@ from contextlib import nullcontext
 from itertools import chain
 from pathlib import Path
 
-from .files import json_lines, read_lines
+from .files import File, json_lines, read_lines
 from .findings import Findings
 from .records import Record, parse_record
 from .table import find_header, read_rows
 
 FORMATS = ("text", "jsonl", "csv")
-_BY_SUFFIX = {".txt": "text", ".csv": "csv", ".tsv": "csv", ".jsonl": "jsonl", ".json": "jsonl"}
+_BY_SUFFIX = {".txt": "text", ".csv": "csv", ".tsv": "csv", ".jsonl": "jsonl"}
 
 
 def read_texts(
@@ -21,6 +21,9 @@ def read_texts(
     """Read a file, or standard input for "-". Labels in it are not looked at."""
     if format not in (None, *FORMATS):
         raise ValueError(f"Unknown format {format!r}. Use one of {', '.join(FORMATS)}.")
+    if path.suffix.lower() == ".json" and not format:  # a list cannot be streamed
+        yield from (unlabelled_record(item, origin) for origin, item in File(path).items)
+        return
     is_piped = str(path) == "-"
     name = "standard input" if is_piped else str(path)
     with nullcontext(sys.stdin.buffer) if is_piped else path.open("rb") as file:
@@ -52,4 +55,6 @@ def _recognise(first_line: str, name: str) -> str:
     if first_line.lstrip().startswith("{"):
         return "jsonl"
     header = find_header([first_line], name)
-    return "csv" if header and (header[1] in first_line or first_line.strip() == "text") else "text"
+    is_header = header and f"{header[1]} " not in first_line  # and not a sentence with a comma
+    has_columns = header and (header[1] in first_line or first_line.strip() == "text")
+    return "csv" if is_header and has_columns else "text"

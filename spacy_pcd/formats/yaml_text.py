@@ -8,11 +8,9 @@ from yaml.constructor import BaseConstructor
 from yaml.cyaml import CParser  # type: ignore[attr-defined]
 from yaml.resolver import BaseResolver
 
+from .files import Text
+
 MAX_ALIASES = 1000
-
-
-class Text(str):
-    line: int
 
 
 class _Loader(Composer, CParser, BaseConstructor, BaseResolver):  # type: ignore[misc]
@@ -31,8 +29,8 @@ class _Loader(Composer, CParser, BaseConstructor, BaseResolver):  # type: ignore
         return super().compose_node(parent, index)
 
     def construct_scalar(self, node: Any) -> Text:
-        text = Text(node.value)
-        text.line = node.start_mark.line + 1 + (node.style in ("|", ">"))
+        text = Text.at(node.value, node.start_mark.line + 1 + (node.style in ("|", ">")))
+        text.is_folded = node.style == ">"
         return text
 
     def construct_mapping(self, node: Any, deep: bool = False) -> dict[Any, Any]:
@@ -42,8 +40,10 @@ class _Loader(Composer, CParser, BaseConstructor, BaseResolver):  # type: ignore
             if key.value in seen:
                 raise ValueError(f"line {key.start_mark.line + 1}: {key.value!r} is given twice.")
             seen.add(key.value)
-        merged = mapping.pop("<<", None)
-        return {**merged, **mapping} if isinstance(merged, dict) else mapping
+        merged = mapping.pop("<<", [])
+        for other in merged if isinstance(merged, list) else [merged]:
+            mapping = {**dict(other), **mapping}
+        return mapping
 
 
 def load_documents(text: str, name: str) -> list[Any]:
@@ -54,5 +54,5 @@ def load_documents(text: str, name: str) -> list[Any]:
         raise ValueError(f"{name}, line {line}: not YAML ({error.problem}).") from None
     except RecursionError:
         raise ValueError(f"{name}: nested too deeply.") from None
-    except (ValueError, yaml.YAMLError) as error:
+    except (ValueError, TypeError, yaml.YAMLError) as error:
         raise ValueError(f"{name}: {' '.join(str(error).split())}") from None

@@ -14,6 +14,15 @@ _WEEKDAY = re.compile(
     rf"(?P<which>this coming|this|coming|next|last|next week)? ?(?P<day>{_DAYS})\.?"
     r"(?: (?P<week>this|next|last) week)?"
 )
+_SPAN = r"\d{1,4} (?:day|week|month|year)s?"
+_RELATIVE = re.compile(
+    rf"today|tonight|now|(?:day after )?tomorrow|(?:day before )?yesterday"
+    rf"|in {_SPAN}|{_SPAN} (?:ago|from now)"
+)
+_ORDINAL, _MONTH = r"\d\d?(?:st|nd|rd|th)?", r"[a-z]{3,9}\.?"
+_WITH_MONTH_NAME = re.compile(
+    rf"(?:{_ORDINAL}[ -]?(?:of )?{_MONTH}|{_MONTH} (?:the )?{_ORDINAL})(?:,?[ -](?:\d\d){{1,2}})?"
+)
 _LEADING = re.compile(r"^(?:(?:on|at|by|for|from|until|till|the) )+")
 _PART_OF_DAY = r"(?:in the |at |this )?(morning|afternoon|evening|night)"
 _CLOCK = re.compile(
@@ -31,23 +40,55 @@ _DURATION_PART = re.compile(
 
 def parse_date(text: str, context: Context) -> str | None:
     """A date with no year, or a weekday, is the next one, counting today."""
-    text = _LEADING.sub("", with_digits(text))
+    text = re.sub(r" at [^,]*$", "", _LEADING.sub("", with_digits(text)))
     text = re.sub(rf"(?<=\w) {_PART_OF_DAY}$", "", re.sub(rf"^this {_PART_OF_DAY}$", "today", text))
+    text = re.sub(
+        r"\b(?:an?) (?=day|week|month|year)", "1 ", text.replace("from today", "from now")
+    )
     today = context.now.date()
+    if len(text) > MAX_LENGTH:
+        return None
     if found := _WEEKDAY.fullmatch(text):
-        return _weekday(found, today).isoformat()
-    is_period = re.fullmatch(r"(?:this|next|last) (?:week|month|year)|[\d ]+", text)
-    if is_period or len(text) > MAX_LENGTH:
+        day: date | None = _weekday(found, today)
+    elif _RELATIVE.fullmatch(text):
+        day = _library_date(text, today, "DMY")
+    else:
+        named = re.match(rf"({_DAYS})\b[.,]? (?:the )?", text)
+        day = _calendar_date(text[named.end() :] if named else text, today, context.date_order)
+        if day and named and _day_number(named[1]) != day.weekday():
+            return None
+    return day.isoformat() if day else None
+
+
+def _calendar_date(text: str, today: date, date_order: str) -> date | None:
+    if found := re.fullmatch(r"(\d\d?)(?:st|nd|rd|th)", text):
+        days = (today + timedelta(i) for i in range(63))
+        return next((day for day in days if day.day == int(found[1])), None)
+    numbers = [int(number) for number in re.findall(r"\d+", text)]
+    if re.fullmatch(r"\d{4}([-/.]\d\d?){2}", text):
+        orders = ["YMD"]
+    elif re.fullmatch(r"\d\d?[-/.]\d\d?([-/.](\d\d){1,2})?", text):
+        orders = [date_order] if date_order else ["DMY", "MDY"]
+    elif _WITH_MONTH_NAME.fullmatch(text):
+        orders = ["D_Y"]
+    else:
         return None
-    orders = ["YMD"] if re.match(r"\d{4}\D", text) else [context.date_order or "DMY"]
-    if orders != ["YMD"] and not context.date_order:
-        orders.append("MDY")
-    readings = {_library_date(text, today, order) for order in orders} - {None}
-    day = readings.pop() if len(readings) == 1 else None
-    named = re.search(rf"\b(?:{_DAYS})\b", text)
-    if day is None or (named and _day_number(named[0]) != day.weekday()):
+    readings = {_reading(text, numbers, today, order) for order in orders} - {None}
+    return readings.pop() if len(readings) == 1 else None
+
+
+def _reading(text: str, numbers: list[int], today: date, order: str) -> date | None:
+    """The library tries other orders, and drops numbers, until it finds some date. Check it."""
+    parts = dict(zip(order.replace("_", ""), numbers, strict=False))
+    day = _library_date(text, today, order.replace("_", "M") if text[0].isdigit() else "MDY")
+    if day is None or (day.day, day.month) != (parts["D"], parts.get("M", day.month)):
         return None
-    return day.isoformat()
+    if "Y" not in parts:
+        return today if (day.day, day.month) == (today.day, today.month) else day
+    if parts["Y"] < 100 and day.year % 100 == parts["Y"]:
+        is_a_birth_date = day.year > today.year + 20
+        return day.replace(year=day.year - 100) if is_a_birth_date else day
+    return day if day.year == parts["Y"] else None
 
 
 def _day_number(name: str) -> int:
@@ -74,27 +115,19 @@ def _library_date(text: str, today: date, order: str) -> date | None:
         "DATE_ORDER": order,
     }
     found = parse(text, languages=["en"], settings=settings)
-    if found is None:
-        return None
-    # The library's future leaves out today, and for "the 3rd" it stays in this month.
-    if (
-        not re.search(r"\d{4}|\d+\D\d+\D\d+|year", text)
-        and found.timetuple()[1:3] == today.timetuple()[1:3]
-    ):
-        return today
-    if re.fullmatch(rf"(?:(?:{_DAYS}),? (?:the )?)?\d\d?(?:st|nd|rd|th)", text):
-        wanted = int(re.sub(r"\D", "", text))
-        days = (today + timedelta(i) for i in range(63))
-        return next((day for day in days if day.day == wanted), None)
-    return found.date()
+    return found.date() if found else None
 
 
 def parse_time(text: str, context: Context) -> str | None:
     """A time with minutes and no am or pm is read on a 24-hour clock. A bare "7" gives None."""
     text = _LEADING.sub("", with_digits(text)).replace("’", "'")
-    if text == "now" or (text.startswith("in ") and parse_duration(text[3:], context)):
-        later = timedelta(seconds=(parse_duration(text[3:], context) or 0) % 86400)
-        return f"{context.now + later:%H:%M}"
+    wait = 0 if text == "now" else parse_duration(text[3:], context) if text[:3] == "in " else None
+    if wait is not None:
+        return f"{context.now + timedelta(seconds=wait):%H:%M}" if wait < 86400 else None
+    if re.match(
+        r"(?:1[0-2]|\d) to \d|12 in the evening", text
+    ):  # "2 to 4 pm" is more often a range
+        return None
     text = re.sub(
         r"(?:12 )?(noon|midday|midnight)", lambda m: "12am" if "night" in m[1] else "12pm", text
     )

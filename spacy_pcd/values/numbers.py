@@ -19,7 +19,11 @@ _FACTORS = {"dozen": 12, "k": 1000, "grand": 1000, "100": 100, "1000": 1000}
 _FACTORS |= {"1000000": 10**6, "1000000000": 10**9}
 _AMOUNT = re.compile(
     rf"(?P<sign>[-−+]?) ?(?P<digits>{NUMBER})(?P<half> and a half)?"
-    rf"(?: ?(?P<word>dozen|k|grand)| (?P<scale>1(?:000){{2,3}}))?"
+    rf"(?: ?(?P<word>dozen|k|grand)| (?P<scale>100|1(?:000){{1,3}}))?"
+)
+_SCALES = (
+    r"half|halve|quarter|third|(?:four|fif|six|seven|eigh|nin|ten)th"
+    r"|dozen|grand|gross|score|k|m|mm|mn|mil|bn|tn|\w+illion|lakh|crore"
 )
 _HEDGES = re.compile(r"^(?:(?:about|around|roughly|approximately|exactly|just|only|for) )+")
 _CURRENCIES = {
@@ -31,7 +35,8 @@ _CURRENCIES = {
     "CNY": ("元", "yuan"),
     "$": ("$", "dollars?|bucks?"),
 }
-_DOLLARS = {"CA": "CAD", "AU": "AUD", "NZ": "NZD", "SG": "SGD", "HK": "HKD"}
+_DOLLARS = {"CA": "CAD", "AU": "AUD", "NZ": "NZD", "SG": "SGD", "HK": "HKD", "TW": "TWD"}
+_DOLLARS |= {"MX": "MXN", "AR": "ARS", "CL": "CLP", "CO": "COP"}
 _CODES = "usd|eur|gbp|jpy|inr|cny|cad|aud|nzd|sgd|hkd|chf|sek|nok|dkk|pln|czk|zar|brl|mxn|krw"
 _YES = "yes|yeah|yep|yup|y|sure|ok|okay|of course|true|correct|right|on|enabled?|absolutely"
 _NO = "no|nope|nah|n|false|never|off|disabled?|incorrect|not really|of course not"
@@ -64,7 +69,7 @@ def read_amount(text: str) -> Decimal | None:
 def parse_number(text: str, context: Context) -> int | float | None:
     """Words that only say what is counted may follow: "four people" is 4."""
     text = {"a": "1", "an": "1", "half": "0.5", "a half": "0.5"}.get(text.lower(), text)
-    counted = re.fullmatch(r"(.*?)(?: ?%| (?!half|dozen|grand|k$)[^\W\d]+)?", with_digits(text))
+    counted = re.fullmatch(rf"(.*?)(?: ?%| (?!(?:{_SCALES})s?$)[^\W\d]+)?", with_digits(text))
     number = read_amount(counted[1]) if counted else None
     return None if number is None else plain(number)
 
@@ -88,6 +93,10 @@ def parse_money(text: str, context: Context) -> dict[str, Any] | None:
     if currency == "$":
         currency = _DOLLARS.get(context.region, "USD")
     whole, _, rest = text.strip("| ").partition("|")
+    if rest and (text.startswith("|") or whole == "a"):  # two amounts, or "A$20"
+        return None
+    if currency == "EUR" and re.fullmatch(r"\d{1,3}[.,]\d{3} ?", whole) and "." in whole:
+        return None  # a thousand in much of Europe, and one elsewhere
     amount = read_amount({"a": "1"}.get(whole, re.sub(r",(?=\d\d ?$)", ".", whole)))
     cents = re.fullmatch(r" ?(?:and )?(\d\d?)(?: ?(?:cents?|pence|p))?", rest)
     if amount is None or (rest and not cents):
