@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import accumulate
 from typing import Any
+from unicodedata import normalize
 
 _HAN = "\u3400-\u9fff"
 _WORD = re.compile(rf"[^\W_{_HAN}]+|\S")
@@ -35,7 +36,7 @@ def _spaced(words: Sequence[str], spaces: Sequence[bool]) -> list[str]:
 
 
 def exact_key(text: str) -> str:
-    return "".join(text.casefold().replace("’", "'").split())
+    return "".join(normalize("NFKC", text).casefold().replace("’", "'").split())
 
 
 def loose_key(key: str) -> str:

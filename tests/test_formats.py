@@ -2,8 +2,10 @@ import json
 import zipfile
 
 import pytest
+import spacy
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from spacy.tokens import DocBin
 
 from spacy_pcd.formats.dataset import Dataset
 from spacy_pcd.formats.docbin import write_docbin
@@ -113,6 +115,14 @@ def test_a_docbin_keeps_context(tmp_path):
     records = Dataset([record]).records
     (tmp_path / "a.spacy").write_bytes(write_docbin(records, "en"))
     assert json.loads(json.dumps(Dataset(tmp_path).records[0].to_dict())) == records[0].to_dict()
+
+
+def test_a_docbin_from_spacy(tmp_path):
+    with_ents, with_group, bare = spacy.blank("en").pipe([TEXT, TEXT, ""])
+    with_ents.ents = [with_ents.char_span(*SPAN)]
+    with_group.spans["sc"] = [with_group.char_span(*SPAN)]
+    DocBin(docs=[with_ents, with_group, bare]).to_disk(tmp_path / "a.spacy")
+    assert labelled(Dataset(tmp_path)) == [(TEXT, [("Le Havre", "port")])] * 2 + [("", [])]
 
 
 def test_a_rasa_project(tmp_path):

@@ -1,16 +1,19 @@
 """spaCy's DocBin, and the Docs that stand for records."""
 
 import json
+import zlib
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import spacy
+from spacy.attrs import ENT_IOB, ENT_TYPE, ORTH
 from spacy.language import Language
 from spacy.tokens import Doc, DocBin
 from spacy.util import filter_spans
 from spacy.vocab import Vocab
+from srsly.msgpack import Unpacker
 
 from .findings import Findings
 from .records import Record, parse_record
@@ -20,6 +23,8 @@ _USER_DATA: dict[str, Any] = {
     key: ("._.", f"pcd_{key}", None, None) for key in ("domain", "requested", "now")
 }
 _OTHER_KEYS = "pcd_record"  # as JSON
+_INSIDE, _BEGIN = 1, 3
+_NO_GROUPS, _NO_DATA = b"\x90", b"\x80"  # an empty list and an empty map, in msgpack
 
 
 def plain_doc(nlp: Language, record: Record) -> Doc:
@@ -51,31 +56,48 @@ def labelled_doc(plain: Doc, record: Record) -> Doc:
     return doc
 
 
-def read_docs(path: Path, vocab: Vocab) -> list[Doc]:
+def open_docbin(path: Path) -> DocBin:
     try:
-        return list(DocBin().from_disk(path).get_docs(vocab))
-    except (ValueError, KeyError, TypeError):
+        return DocBin().from_disk(path)
+    except (ValueError, KeyError, TypeError, zlib.error):
         raise ValueError(f"{path}: not a DocBin, or a damaged one.") from None
 
 
-def doc_record(doc: Doc, origin: str) -> Record:
-    spans = doc.ents or doc.spans.get("pcd") or doc.spans.get("sc") or ()
-    data = {name: doc.user_data[key] for name, key in _USER_DATA.items() if doc.user_data.get(key)}
-    data |= json.loads(doc.user_data.get(_OTHER_KEYS, "{}"))
-    if "intent" not in data and (intents := [name for name, p in doc.cats.items() if p == 1]):
-        data["intent"] = intents[0]
-    offsets = [(span.start_char, span.end_char, span.label_) for span in spans]
-    return parse_record({"text": doc.text, **data, "spans": offsets}, origin)
-
-
 def read_docbin(path: Path, found: Findings) -> Iterator[Record]:
-    for i, doc in enumerate(read_docs(path, Vocab()), 1):
-        record = doc_record(doc, f"{path}, doc {i}")
-        if record.spans and doc.has_annotation("ENT_IOB") != doc.has_annotation(
-            "ENT_IOB", require_complete=True
-        ):
-            found.note("docs whose unlabelled tokens were taken as no slot", record.origin)
-        yield record
+    """Read its arrays, which is ten times as fast as making Docs of them."""
+    docs, vocab = open_docbin(path), Vocab()
+    strings = {vocab.strings.add(string): string for string in docs.strings}
+    columns = [docs.attrs.index(a) if a in docs.attrs else 0 for a in (ORTH, ENT_IOB, ENT_TYPE)]
+    # One for all, as srsly looks up its plugins each time it makes one.
+    unpacker = Unpacker(raw=False, use_list=False, strict_map_key=False)
+    for i, (tokens, spaces) in enumerate(zip(docs.tokens, docs.spaces, strict=True)):
+        origin, text = f"{path}, doc {i + 1}", ""
+        spans: list[list] = []
+        rows = tokens[:, columns].tolist()
+        for (word, iob, label), space in zip(rows, spaces.ravel().tolist(), strict=True):
+            end = len(text) + len(strings[word])
+            if label and iob == _BEGIN:
+                spans.append([len(text), end, strings[label]])
+            elif label and iob == _INSIDE and spans:
+                spans[-1][1] = end
+            text += strings[word] + " " * space
+        if spans and not all(iob for _, iob, _ in rows):
+            found.note("docs whose unlabelled tokens were taken as no slot", origin)
+        if not spans and docs.span_groups[i] not in (b"", _NO_GROUPS):
+            doc = Doc(vocab, [strings[word] for word, _, _ in rows], spaces.ravel().tolist())
+            groups = doc.spans.from_bytes(docs.span_groups[i])
+            group = groups.get("pcd") or groups.get("sc") or ()
+            spans = [[span.start_char, span.end_char, span.label_] for span in group]
+        unpacker.feed(docs.user_data[i] if docs.user_data and docs.user_data[i] else _NO_DATA)
+        data = _context(unpacker.unpack(), docs.cats[i])
+        yield parse_record({"text": text, **data, "spans": spans}, origin, found)
+
+
+def _context(user_data: dict, cats: dict[str, float]) -> dict[str, Any]:
+    data = {name: user_data[key] for name, key in _USER_DATA.items() if user_data.get(key)}
+    data |= json.loads(user_data.get(_OTHER_KEYS, "{}"))
+    intents = [name for name, score in cats.items() if score == 1]
+    return {"intent": intents[0], **data} if len(intents) == 1 else data
 
 
 def write_docbin(records: Iterable[Record], language: str) -> bytes:

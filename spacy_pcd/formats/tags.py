@@ -29,8 +29,11 @@ def _split_tag(tag: str) -> tuple[str, str]:
 def tagged_record(
     words: Sequence[str], tags: Sequence[str], domain: str | None, origin: str = "", **data: Any
 ) -> Record:
-    is_unspaced = _UNSPACED.search("".join(words))
-    by_character = is_unspaced and all(len(word) == 1 for word in words)
+    joined = "".join(words)
+    is_unspaced = not joined.isascii() and 2 * sum(map(bool, map(_UNSPACED.search, words))) > len(
+        words
+    )
+    by_character = len(joined) == len(words) and _UNSPACED.search(joined)
     text, spans, open_label = "", [], None
     for word, tag in zip(words, tags, strict=True):
         if text and not (by_character or (is_unspaced and _UNSPACED.search(text[-1] + word[0]))):

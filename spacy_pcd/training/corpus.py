@@ -11,7 +11,7 @@ from spacy.util import logger, minibatch
 
 from ..components.alignment import domain_name
 from ..formats.dataset import Dataset
-from ..formats.docbin import labelled_doc, plain_doc, read_docs
+from ..formats.docbin import labelled_doc, open_docbin, plain_doc
 from ..formats.records import Record
 
 SORTED_BATCHES = 8
@@ -36,7 +36,7 @@ class Corpus:
         if not self.is_docbin:
             return (make_example(nlp, record) for record in self.dataset.records)
         # Its Docs may say more than records do: other annotations, and which tokens have none.
-        docs = read_docs(self.path, nlp.vocab)
+        docs = open_docbin(self.path).get_docs(nlp.vocab)
         return (
             Example(plain_doc(nlp, record), doc)
             if doc.ents or not record.spans
