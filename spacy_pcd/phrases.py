@@ -138,3 +138,15 @@ class PhraseIndex:
                     yield i, (i := ends[found.end()]), slot
                 elif starts[i] == found.start():
                     i += 1
+
+
+class PartialIndex(PhraseIndex):
+    """Answers for some of another index's slots, numbered anew, and builds nothing."""
+
+    def __init__(self, whole: PhraseIndex, slots: Sequence[int]) -> None:
+        self._whole = whole
+        self._numbers = {slot: i for i, slot in enumerate(slots)}
+
+    def match(self, words: Sequence[str], spaces: Sequence[bool] = ()) -> list[Match]:
+        rows, numbers = self._whole.match(words, spaces), self._numbers
+        return [(word, numbers[slot], kind) for word, slot, kind in rows if slot in numbers]

@@ -1,14 +1,14 @@
 """Domains and their slots: what a pipeline is asked to find."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from .lookup import ValueIndex
-from .phrases import PhraseIndex, compile_pattern, split_words
+from .phrases import PartialIndex, PhraseIndex, compile_pattern, split_words
 
 DEFAULT_DOMAIN = "default"
 SLOT_KEYS = ("description", "examples", "values", "closed", "multiple", "type", "pattern")
@@ -73,6 +73,12 @@ class Domain:
             [[*name_words(slot.name), *split_words(slot.description)] for slot in self.slots],
             self.patterns,
         )
+
+    def part(self, slots: Sequence[int]) -> "Domain":
+        """Some of the slots, given in ascending order, for a step of training."""
+        part = Domain(self.name, (self.slots[i] for i in slots), self.description)
+        part.phrases = PartialIndex(self.phrases, slots)
+        return part
 
     def find_slots(self, names: Iterable[str]) -> list[int]:
         """Get the indices of requested slots."""

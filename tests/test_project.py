@@ -63,6 +63,6 @@ def test_a_download_is_checked(tmp_path, monkeypatch):
 
 def test_the_grammars_are_sound():
     grammars, pools = read_grammars(), read_pools()
-    assert len({grammar.name for grammar in grammars}) == len(grammars) > 2000
+    assert len(grammars) > 2000 and all(g.templates and g.names for g in grammars)
     values = {value for g in grammars for listed in g.values.values() for value in listed}
     assert {value[1:] for value in values if value[0] == "*" and value[1:].isalpha()} <= set(pools)

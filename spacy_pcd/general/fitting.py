@@ -35,7 +35,7 @@ ESTIMATE_AT = 0.35  # of the steps
 
 
 def count_steps(n_lines: int) -> int:
-    return max(40, round(120 * (n_lines / 50) ** 0.65))
+    return max(40, round(120 * (n_lines / 50) ** 0.55))
 
 
 def fit(

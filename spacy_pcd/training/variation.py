@@ -17,6 +17,7 @@ SWAP_RATE = 0.5
 NEW_WORD_RATE = 0.3
 NOISE_RATE = 0.04
 N_SCHEMAS = 8
+MAX_SLOTS = 24
 UNSEEN_SLOT_RATE = 0.25
 UNLISTED_RATE = 0.7  # for a value that the lines have once
 
@@ -88,7 +89,17 @@ class Variation:
     def draw(self, n_lines: int) -> list[Line]:
         lines = [next(self._queue) for _ in range(n_lines)]
         domain = self.rng.choice(self._schemas or [self.domain])
+        if len(domain.slots) > MAX_SLOTS:
+            domain = self._part(domain, lines)
         return [self._vary(line, domain) for line in lines]
+
+    def _part(self, domain: Domain, lines: Sequence[Line]) -> Domain:
+        """Encoding many slots would take most of a step. Keep the lines' own, and some others."""
+        used = {self.domain.slots[span.slot].name for line in lines for span in line.spans}
+        others = self.rng.sample(
+            range(len(domain.slots)), max(MAX_SLOTS - len(used), MAX_SLOTS // 2)
+        )
+        return domain.part(sorted({*others, *map(domain.index.__getitem__, used)}))
 
     def _vary(self, line: Line, domain: Domain) -> Line:
         varied, done = Line([], domain, in_domain=line.in_domain), 0
