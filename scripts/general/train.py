@@ -19,7 +19,12 @@ from torch.utils.data import DataLoader, Dataset
 
 from spacy_pcd.general.pipeline import COMPONENTS
 from spacy_pcd.models.lines import Line
-from spacy_pcd.models.pretrained import BASE_ENCODER, fetch_encoder_file
+from spacy_pcd.models.pretrained import (
+    BASE_ENCODER,
+    GENERAL_FOLDER,
+    add_difference,
+    fetch_encoder_file,
+)
 from spacy_pcd.models.speed import mixed_precision
 from spacy_pcd.tagging import find_components
 from spacy_pcd.training.trainer import Trainer
@@ -94,12 +99,15 @@ def main(
     dropout: float = 0.1,
     teacher: Annotated[Path | None, typer.Option(help="A finished checkpoint.")] = None,
     unlabelled_share: float = 0.5,
+    from_shipped: Annotated[bool, typer.Option(help="Go on from the shipped weights.")] = False,
     workers: Annotated[int, typer.Option(help="Processes that draw episodes.")] = 1,
     evaluate_every: int = 2000,
     seed: int = 0,
 ) -> None:
     fix_random_seed(seed)
     nlp = untrained_pipeline(encoder)
+    for pipe in find_components(nlp) if from_shipped else ():
+        add_difference(pipe.network, GENERAL_FOLDER)
     networks(nlp).to(DEVICE)
     finder, namer = find_components(nlp)
     train, held_out = read_sources(corpora)
