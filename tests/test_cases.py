@@ -137,7 +137,7 @@ def test_a_stream_leaves_nothing_behind(nlp):
     strings = len(nlp.vocab.strings)
     for batch in range(3):
         with nlp.memory_zone():
-            docs = list(nlp.pipe(f"fly to Oslo x{batch}y{i}" for i in range(30)))
+            docs = list(nlp.pipe(f"x{batch}y{i} says: fly to Oslo" for i in range(30)))
             assert any(("Oslo", "destination") in found(doc) for doc in docs)
     assert len(nlp.vocab.strings) == strings
     assert not find_components(nlp)[0].found

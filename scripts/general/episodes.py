@@ -185,7 +185,7 @@ class Episodes:
         if rng.random() < 0.9:
             n_offered = max(MAX_OWN_SLOTS, len(used))
             keys = sorted(keys, key=lambda key: key not in used)[:n_offered]
-        dropped = rng.choices([0, 0.15, 0.6], [55, 37, 8])[0]
+        dropped = rng.choices([0, 0.2, 0.6], [48, 38, 14])[0]
         return [key for key in keys if rng.random() >= dropped] or keys[:1]
 
     def _word_slot(self, source: Source, key: str, rng: Random, described: float) -> Slot:

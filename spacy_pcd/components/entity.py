@@ -19,7 +19,7 @@ from .alignment import domain_name, set_domain, visible_words
 from .attributes import DOMAIN, DOMAIN_SCORES, SPANS_KEY, UNTYPED, scores_key, value_key
 from .base import SlotPipe
 from .domains import Choice, choose_domains
-from .hints import favour_phrases
+from .hints import favour_phrases, separate_values
 from .weighting import WeightedStep, weigh_domains, weight_table
 
 MAX_RIVALS = 24
@@ -87,6 +87,7 @@ class EntityFinder(SlotPipe):
         for i, emissions in join_windows(batches, rows).items():
             lines[i].emissions = emissions
             favour_phrases(lines[i], all_phrases=not self.network.reads_schema)
+            separate_values(lines[i])
 
     def predict(self, docs: Iterable[Doc]) -> list[Found]:
         self._require_initialized()

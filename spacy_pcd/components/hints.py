@@ -6,6 +6,8 @@ from ..models.lines import Line
 from ..phrases import join_words
 
 PHRASE_BONUS = 3.0
+JOINT_PENALTY = 5.0
+JOINTS = frozenset(("and", "or", ",", "&"))
 LISTED_FACTOR = 20.0
 REQUESTED_FACTOR = 20.0
 
@@ -19,6 +21,18 @@ def favour_phrases(line: Line, *, all_phrases: bool) -> None:
     for start, end, kind in {(s, e, k % n_kinds) for s, e, k in find(line.words, line.spaces)}:
         line.emissions[start, 1 + kind] += PHRASE_BONUS
         line.emissions[start + 1 : end, 1 + n_kinds + kind] += PHRASE_BONUS
+
+
+def separate_values(line: Line) -> None:
+    """In a `multiple` slot, "ham and olives" is two values, unless it is listed as one."""
+    emissions, domain = line.emissions, line.domain
+    if emissions is None or not domain.multiple or emissions.shape[1] // 2 != len(domain.slots):
+        return
+    if joints := {i for i, word in enumerate(line.words) if word.lower() in JOINTS}:
+        for start, end, _ in domain.phrases.find(line.words, line.spaces):
+            joints -= set(range(start, end))
+        inside = [1 + len(domain.slots) + domain.index[name] for name in domain.multiple]
+        emissions[np.ix_(sorted(joints), inside)] -= JOINT_PENALTY
 
 
 def favour_slots(line: Line, types: np.ndarray) -> np.ndarray:
