@@ -10,7 +10,7 @@ from spacy.util import minibatch
 
 from .components.attributes import DOMAIN, DOMAIN_SCORES, get_score, get_value
 from .components.entity import EntityFinder
-from .components.typer import SpanTyper
+from .components.typer import SpanTyper, span_threshold
 from .formats.docbin import plain_doc
 from .formats.records import Record
 from .schema import Schema
@@ -40,7 +40,7 @@ def set_threshold(nlp: Language, threshold: float) -> None:
     typer = find_typer(nlp)
     thresholds = {typer: threshold}
     if typer.finder:
-        thresholds[typer.finder] = min(typer.finder.threshold, threshold)
+        thresholds[typer.finder] = min(typer.finder.threshold, span_threshold(threshold))
     for pipe, value in thresholds.items():
         pipe.threshold = nlp.get_pipe_config(pipe.name)["threshold"] = value
 
@@ -51,7 +51,7 @@ def faint_spans(nlp: Language) -> Iterator[float]:
     typer = find_typer(nlp)
     before = {pipe: pipe.threshold for pipe in (typer, typer.finder) if pipe}
     for pipe, threshold in before.items():
-        pipe.threshold = min(threshold, FAINTEST)
+        pipe.threshold = min(threshold, FAINTEST if pipe is typer else span_threshold(FAINTEST))
     try:
         yield before[typer]
     finally:

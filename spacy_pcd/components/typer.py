@@ -179,6 +179,11 @@ class SpanTyper(SlotPipe):
         return json.dumps(value_of(slot, span.text, context))
 
 
+def span_threshold(threshold: float) -> float:
+    """One for `pcd_entity` that lets through all that can reach this one after calibration."""
+    return round(min(threshold**2, 0.1), 4)
+
+
 def _add_where_free(earlier: Sequence[Span], spans: Sequence[Span]) -> list[Span]:
     ents = list(earlier)
     taken = {i for ent in ents for i in range(ent.start, ent.end)}

@@ -8,17 +8,19 @@ from typing import Any
 import spacy
 import torch
 from spacy.language import Language
-from spacy.training import Example
+from spacy.scorer import PRFScore
 from spacy.util import logger
 from tqdm import tqdm
 
 from ..formats.dataset import Dataset, ExamplesLike
 from ..formats.schemas import check_records, read_schema
 from ..models.lines import Line
+from ..report.comparison import Comparison
 from ..schema import Schema, SchemaLike
 from ..training.corpus import make_example
 from ..training.trainer import Trainer
 from ..training.variation import Lessons
+from .calibration import USUAL, fit_calibration
 from .pipeline import THRESHOLD, add_components
 from .rehearsal import read_rehearsal
 
@@ -28,7 +30,7 @@ ENCODER_RATE = 1.5e-4
 HEAD_RATE = 5e-4
 DROPOUT = 0.1
 REHEARSAL_RATE = 0.5
-CALIBRATION = (1.0, 0.0)
+FROZEN_LAYERS = 2  # a quarter faster, and as accurate
 MIN_LINES_TO_ESTIMATE = 40
 MAX_HELD_OUT = 200
 ESTIMATE_AT = 0.35  # of the steps
@@ -61,11 +63,13 @@ def fit(
     if dataset is not examples and dataset.notes():
         logger.warning("%s", dataset.summary())
     nlp = spacy.blank("en")
-    finder, typer = add_components(nlp, schema, threshold, CALIBRATION)
+    finder, typer = add_components(nlp, schema, threshold, calibration=(1.0, 0.0))
+    encoder = finder.network.embed
+    for part in (encoder.shapes, encoder.norm, encoder.layers[:FROZEN_LAYERS]):
+        part.requires_grad_(False)
     rng, rehearsal = Random(seed), read_rehearsal()
-    labelled = [make_example(nlp, record) for record in dataset.records]
-    rng.shuffle(labelled)
-    lines = finder.gold_lines(labelled)
+    records = rng.sample(dataset.records, len(dataset.records))
+    lines = finder.gold_lines([make_example(nlp, record) for record in records])
     steps = count_steps(len(lines))
     trainer = Trainer(
         finder, typer, steps=steps, encoder_rate=ENCODER_RATE, head_rate=HEAD_RATE, dropout=DROPOUT
@@ -84,6 +88,7 @@ def fit(
             pipe.cfg["learned_values"] = lessons.seen_values()
             pipe.set_schema(schema)
 
+    calibration = list(USUAL)
     with bar, torch.random.fork_rng():
         torch.manual_seed(seed)
         # Some lines join late, so that they can first tell how well new lines are tagged.
@@ -91,16 +96,18 @@ def fit(
             line.spans for line in lines[n_held_out:]
         ):
             learn(lines[n_held_out:], until=round(ESTIMATE_AT * steps))
-            nlp.meta["pcd_estimate"] = _estimate(nlp, labelled[:n_held_out])
+            comparison = Comparison(nlp, records[:n_held_out])
+            nlp.meta["pcd_estimate"] = _estimate(comparison.total, n_held_out)
+            calibration = fit_calibration(comparison)
         learn(lines, until=steps)
+    typer.calibration = nlp.get_pipe_config(typer.name)["calibration"] = calibration
     finder.export()
     typer.export()
     return nlp
 
 
-def _estimate(nlp: Language, held_out: list[Example]) -> dict[str, Any]:
-    spans = sum(len(example.reference.ents) for example in held_out)
-    return {"f1": nlp.evaluate(held_out)["ents_f"], "lines": len(held_out), "spans": spans}
+def _estimate(total: PRFScore, n_lines: int) -> dict[str, Any]:
+    return {"f1": total.fscore, "lines": n_lines, "spans": total.tp + total.fn}
 
 
 def _value_words(episodes: Sequence[Sequence[Line]]) -> list[str]:

@@ -11,7 +11,7 @@ from spacy.language import Language
 
 from ..components.base import SlotPipe
 from ..components.entity import EntityFinder
-from ..components.typer import SpanTyper
+from ..components.typer import SpanTyper, span_threshold
 from ..formats.schemas import read_schema
 from ..models.pretrained import GENERAL, general_file
 from ..models.runtime import Runtime, code_version
@@ -25,9 +25,9 @@ COMPONENTS: dict[str, dict[str, Any]] = {
             "embed": {"@layers": "spacy_pcd.TransformerEmbed.v1"},
         },
     },
-    "pcd_type": {"model": {"@architectures": "spacy_pcd.SharedTyper.v1"}, "repeat_factor": 0.3},
+    "pcd_type": {"model": {"@architectures": "spacy_pcd.SharedTyper.v1"}, "repeat_factor": 0.1},
 }
-CALIBRATION = (1.0, 0.0)
+CALIBRATION = (0.6, 0.1)  # on unseen domains, the networks are too sure
 _RECOGNIZERS = ("ner", "beam_ner")
 
 
@@ -40,7 +40,7 @@ def add_components(
         raise ValueError(f"The pipeline has {taken[0]} already. Use spacy_pcd.set_schema on it.")
     before = next((n for n in names if nlp.get_pipe_meta(n).factory in _RECOGNIZERS), None)
     settings: dict[str, dict[str, Any]] = {
-        "pcd_entity": {"threshold": min(threshold, 0.1)},
+        "pcd_entity": {"threshold": span_threshold(threshold)},
         "pcd_type": {"threshold": threshold, "calibration": list(calibration)},
     }
     pipes: list[Any] = []

@@ -80,9 +80,14 @@ class Comparison:
             "errors": dict(Counter(outcome.kind for outcome in self.errors)),
         }
 
-    def at_thresholds(self, thresholds: Iterable[float]) -> dict[float, PRFScore]:
+    @property
+    def judged(self) -> list[tuple[float, bool]]:
+        """Each candidate's score, and whether it is right."""
         pairs = zip(self.records, self.candidates, strict=True)
-        judged = [(score, span in r.spans) for r, found in pairs for span, score in found.items()]
+        return [(score, span in r.spans) for r, found in pairs for span, score in found.items()]
+
+    def at_thresholds(self, thresholds: Iterable[float]) -> dict[float, PRFScore]:
+        judged = self.judged
         right, wrong = (sorted(s for s, is_right in judged if is_right == v) for v in (True, False))
         curve = {}
         for threshold in thresholds:
