@@ -26,10 +26,8 @@ from .rehearsal import read_rehearsal
 
 LINES_PER_STEP = 16
 DOMAINS_PER_STEP = 2
-ENCODER_RATE = 1.5e-4
-HEAD_RATE = 5e-4
 DROPOUT = 0.1
-REHEARSAL_RATE = 0.5
+REHEARSAL_RATE = 0.75
 FROZEN_LAYERS = 2  # a quarter faster, and as accurate
 MIN_LINES_TO_ESTIMATE = 40
 MAX_HELD_OUT = 200
@@ -38,6 +36,11 @@ ESTIMATE_AT = 0.35  # of the steps
 
 def count_steps(n_lines: int) -> int:
     return max(40, round(120 * (n_lines / 50) ** 0.55))
+
+
+def learning_rate(n_lines: int) -> float:
+    """Few lines gain nothing from long strides, which cost other slots their accuracy."""
+    return min(1e-4 * (n_lines / 50) ** 0.4, 2e-4)
 
 
 def fit(
@@ -70,9 +73,9 @@ def fit(
     rng, rehearsal = Random(seed), read_rehearsal()
     records = rng.sample(dataset.records, len(dataset.records))
     lines = finder.gold_lines([make_example(nlp, record) for record in records])
-    steps = count_steps(len(lines))
+    steps, rate = count_steps(len(lines)), learning_rate(len(lines))
     trainer = Trainer(
-        finder, typer, steps=steps, encoder_rate=ENCODER_RATE, head_rate=HEAD_RATE, dropout=DROPOUT
+        finder, typer, steps=steps, encoder_rate=rate, head_rate=3 * rate, dropout=DROPOUT
     )
     n_held_out = min(len(lines) // 5, MAX_HELD_OUT) if len(lines) >= MIN_LINES_TO_ESTIMATE else 0
     bar = tqdm(total=steps, desc="Fitting", unit="step", disable=not progress)
