@@ -3,19 +3,21 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
+from pathlib import Path
 from random import Random
 from statistics import mean
 from typing import Any
 
+import typer
 from spacy.language import Language
 from spacy.training import Example
 
-from spacy_pcd import set_schema
+from spacy_pcd import fit, load, set_schema
 from spacy_pcd.formats.records import Record
 from spacy_pcd.formats.segments import to_record
 from spacy_pcd.training.corpus import make_example
 
-from .sources import Source
+from .sources import Source, read_sources
 
 SETTINGS = ("names", "descriptions", "values")
 
@@ -89,6 +91,11 @@ class Development:
                 shares[corpus] = round(100 * right, 1)
         return shares
 
+    def report(self) -> None:
+        for setting in SETTINGS:
+            print(f"  {setting}: {self.scores(setting)}")
+        print(f"  domains: {self.domain_accuracy()}", flush=True)
+
     def scores(self, setting: str) -> dict[str, float]:
         f1 = {name: 100 * self.nlp.evaluate(egs)["ents_f"] for name, egs in self.sets(setting)}
         return {name: round(f, 1) for name, f in {**f1, "mean": mean(f1.values())}.items()}
@@ -101,3 +108,19 @@ def fit_sets(sources: dict[str, list[Source]], shots: int) -> Iterator[tuple[str
             for source in sorted(group, key=lambda source: -len(source.names))[:2]:
                 lines = sample_lines(source, shots + 300, "fit")
                 yield f"{corpus}/{source.name}", lines[:shots], lines[shots:]
+
+
+def main(corpora: Path, shots: int = 0) -> None:
+    """Score the shipped model as it is, or after `fit` on this many lines."""
+    held_out = read_sources(corpora)[1]
+    if not shots:
+        Development(load(["any"]), held_out).report()
+        return
+    for name, train, test in fit_sets(held_out, shots):
+        nlp = fit(None, train, progress=False)
+        f1 = nlp.evaluate([make_example(nlp, line) for line in test])["ents_f"]
+        print(f"{name}: {100 * f1:.1f}", flush=True)
+
+
+if __name__ == "__main__":
+    typer.run(main)

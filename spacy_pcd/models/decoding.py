@@ -63,7 +63,7 @@ def _likely_kinds(emissions: np.ndarray) -> np.ndarray:
     if n_kinds <= _FEW_KINDS:
         return emissions
     best = (emissions - emissions.max(axis=1, keepdims=True))[:, 1:].reshape(-1, n_kinds).max(0)
-    needed, count = np.count_nonzero(best > _NEGLIGIBLE), _FEW_KINDS
+    needed, count = int((best > _NEGLIGIBLE).sum()), _FEW_KINDS
     while count < min(needed, _MAX_KINDS):  # few sizes, so that lines can be decoded together
         count *= 2
     kinds = 1 + np.argsort(-best, kind="stable")[:count]

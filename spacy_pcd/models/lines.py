@@ -52,7 +52,7 @@ def cut_windows(lines: Sequence[Line]) -> list[Window]:
         if len(line.words) > WINDOW:
             windows += _windows_of(line, i)
         elif line.words:
-            whole = (*_FIELDS(line), i, 0, 0, len(line.words), range(len(line.spans)))
+            whole: tuple = (*_FIELDS(line), i, 0, 0, len(line.words), range(len(line.spans)))
             windows.append(Window(*whole))
     return windows
 

@@ -17,7 +17,6 @@ from ..schema import Domain
 
 WARMUP_SHARE = 0.06
 WORDS_PER_PASS = 2048
-WORDS_PER_GPU_PASS = 2**15
 
 
 class Trainer:
@@ -33,7 +32,6 @@ class Trainer:
     ) -> None:
         self.networks = torch.nn.ModuleList([finder.network, typer.network])
         self.finder, self.typer = finder, typer
-        self.entity_loss = finder.network.crf.loss
         self.steps = steps
         self.steps_done = 0
         self.rates = (encoder_rate, head_rate)
@@ -53,8 +51,7 @@ class Trainer:
         total = 0.0
         self.networks.train()
         device = self.finder.network.device
-        size = WORDS_PER_PASS if device.type == "cpu" else WORDS_PER_GPU_PASS
-        for part in batch_by_length(windows, size):
+        for part in batch_by_length(windows, WORDS_PER_PASS):
             with mixed_precision(device):
                 loss = self._loss(self.finder.make_batch(part, rivals)) / len(windows)
             loss.backward()
@@ -74,7 +71,7 @@ class Trainer:
 
     def _loss(self, batch: Batch) -> torch.Tensor:
         encoding, choice_loss = self.finder.network.read(batch)
-        loss = self.entity_loss(encoding.emissions, batch) + choice_loss
+        loss = self.finder.network.crf.loss(encoding.emissions, batch) + choice_loss
         if len(batch.spans):
             batch.encoding = Encoding(*(part.detach() for part in encoding))
             loss = loss + self.typer.network.loss(batch)
