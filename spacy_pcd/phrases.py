@@ -11,7 +11,7 @@ from unicodedata import normalize
 
 _HAN = "\u3400-\u9fff"
 _WORD = re.compile(rf"[^\W_{_HAN}]+|\S")
-_ANCHOR = re.compile(r"(\\[^Az]|\[\^?\]?(?:\\.|[^\]])*\])|[$^]|\\[Az]")  # group 1 is kept
+_ANCHOR = re.compile(r"(\\Q.*?\\E|\\[^Az]|\[\^?\]?(?:\\.|[^\]])*\])|[$^]|\\[Az]")  # group 1 is kept
 _PLURAL = re.compile(r"(?<=\w\w)(ies|ie|y|(?<=[sxzho])es?|(?<!s)s)$")
 
 # What a word can have in common with a slot.

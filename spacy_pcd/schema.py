@@ -122,16 +122,17 @@ class Schema:
     def with_examples(self, values: SlotValues) -> "Schema":
         """Add examples to the slots that this schema has. A closed slot stays as it is."""
 
-        def extend(slot: Slot, more: Mapping[str, list[str]]) -> Slot:
-            if slot.closed or slot.name not in more:
+        def extend(slot: Slot, domain: str) -> Slot:
+            # Values given with no domain, or slots of none, go with any domain.
+            groups = [v for n, v in values.items() if n == domain or DEFAULT_DOMAIN in (n, domain)]
+            more = [value for group in groups for value in group.get(slot.name, ())]
+            if slot.closed or not more:
                 return slot
-            return replace(slot, examples=list(dict.fromkeys([*slot.examples, *more[slot.name]])))
+            return replace(slot, examples=list(dict.fromkeys([*slot.examples, *more])))
 
-        # A schema of one domain may come back in the short form, which has lost its name.
-        only = next(iter(values.values())) if len(values) == len(self.domains) == 1 else {}
         domains = (
-            Domain(n, (extend(s, values.get(n, only)) for s in d.slots_as_given), d.description)
-            for n, d in self.domains.items()
+            Domain(name, (extend(slot, name) for slot in d.slots_as_given), d.description)
+            for name, d in self.domains.items()
         )
         return Schema(domains, self.date_order, self.region)
 

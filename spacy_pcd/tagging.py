@@ -8,7 +8,7 @@ from spacy.language import Language
 from spacy.tokens import Doc
 from spacy.util import minibatch
 
-from .components.attributes import DOMAIN, DOMAIN_SCORES, get_score, get_value
+from .components.attributes import DOMAIN, DOMAIN_SCORES, get_score, get_value, group_spans
 from .components.entity import EntityFinder
 from .components.typer import SpanTyper, span_threshold
 from .formats.docbin import plain_doc
@@ -99,7 +99,7 @@ def _findings(doc: Doc, spans_key: str, frames: bool) -> dict[str, Any]:
             "score": round(get_score(span) or 0, 4),
             "value": get_value(span),
         }
-        for span in doc.spans[spans_key]
+        for span in group_spans(doc, spans_key)
     ]
     return {**found, "slots": doc._.pcd_slots} if frames else found
 

@@ -82,6 +82,9 @@ def test_a_rulers_spans_are_typed(saved):
     ruler = nlp.add_pipe("span_ruler", before="pcd_type", config={"spans_key": "pcd"})
     ruler.add_patterns([{"label": "PORT", "pattern": "Oslo"}])
     assert found(nlp("sail from Oslo to Kiel")) == [("Oslo", "origin")]
+    doc = nlp("sail from Oslo to Kiel")
+    spacy_pcd.set_schema(nlp, ["start"])
+    assert found(nlp(doc)) == [("Oslo", "start")]
 
 
 def test_a_slot_that_training_never_saw_can_be_filled(saved):

@@ -1,6 +1,7 @@
 import pytest
 import spacy
 from ferries import SCHEMA, assert_same, examples_of, found, make_records, scored, tag
+from spacy.pipeline.functions import merge_entities
 
 import spacy_pcd
 
@@ -102,6 +103,46 @@ def test_fitting_is_repeatable_and_keeps_other_domains(with_schema):
 def test_fitting_refuses_what_it_cannot_learn_from(examples, message):
     with pytest.raises(ValueError, match=message):
         spacy_pcd.fit(SCHEMA, examples)
+
+
+def test_fitting_refuses_values_that_the_schema_rules_out():
+    with pytest.raises(ValueError, match="example 1 .'Oslo'.: the closed list or the pattern"):
+        spacy_pcd.fit(
+            {"slots": {"a": {"pattern": "[0-9]+"}}}, [{"text": "Oslo", "spans": [[0, 4, "a"]]}]
+        )
+
+
+def test_initializing_again_keeps_the_general_model():
+    nlp = spacy_pcd.load(SCHEMA)
+    nlp.initialize()
+    assert found(nlp("fly to Oslo")) == [("Oslo", "destination")]
+
+
+def test_merged_tokens_leave_the_frame_right(general):
+    doc = general("sail from New York to San Remo on Friday")
+    frame = doc._.pcd_slots
+    assert merge_entities(doc)._.pcd_slots == frame and frame["destination"] == "San Remo"
+
+
+def test_a_chosen_domain_is_chosen_again(with_schema):
+    doc = with_schema(TWO_DOMAINS)("I need a ferry to Oslo")
+    doc = with_schema({"domains": {"boats": SCHEMA, "pizza": ["size"]}})(doc)
+    assert (doc._.pcd_domain, found(doc)) == ("boats", [("Oslo", "destination")])
+    doc = with_schema(["destination"])(doc)
+    assert doc._.pcd_domain is doc._.pcd_domain_scores is None
+
+
+def test_a_long_closed_value_survives_a_windows_edge(with_schema):
+    nlp = with_schema({"slots": {"serial number": {"pattern": r"\d{2}(-\d{2}){6}"}}})
+    doc = nlp("well " * 33 + "my serial number is 12-34-56-78-90-12-34 thanks " + "ok " * 20)
+    assert found(doc) == [("12-34-56-78-90-12-34", "serial number")]
+
+
+def test_a_student_does_not_choose_among_domains_it_never_saw(with_schema, monkeypatch):
+    monkeypatch.setattr("spacy_pcd.training.distillation.count_steps", lambda n_lines: 60)
+    texts = make_records(200, 0, domain="ferry_trip")
+    student = spacy_pcd.distill(with_schema(TWO_DOMAINS), texts, progress=False)
+    assert [ent.text for ent in student("fly to Oslo").ents] == ["Oslo"]
 
 
 def test_a_student_agrees_with_its_teacher(student):

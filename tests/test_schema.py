@@ -18,6 +18,7 @@ from spacy_pcd.schema import name_words
         ({"slots": {"a": {"type": "colour"}}}, "slots.a.type: unknown type 'colour'"),
         ({"slots": {"a": {"pattern": "(?<=x)("}}}, "slots.a.pattern: not a pattern"),
         ({"slots": ["a"], "date_order": "YDM"}, "date_order: expected DMY or MDY"),
+        ({"slots": {"a": "b \ud800"}}, "slots.a: .* half a surrogate pair"),
         ("origin", "no such schema file"),
         (list(map(str, range(10_001))), "The limit is 10,000"),
     ],
@@ -61,3 +62,12 @@ def test_no_on_and_007_stay_text(tmp_path, suffix):
 )
 def test_spellings_give_the_same_words(name):
     assert name_words(name) == ["party", "size"]
+
+
+def test_learned_values_stay_with_their_domain():
+    def examples(schema, values):
+        return read_schema(schema).with_examples(values).all_slots.slots[0].examples
+
+    assert examples({"domains": {"contacts": ["name"]}}, {"music": {"name": ["Adele"]}}) == []
+    assert examples({"domains": {"music": ["name"]}}, {"default": {"name": ["Adele"]}}) == ["Adele"]
+    assert examples(["name"], {"music": {"name": ["Adele"]}}) == ["Adele"]

@@ -11,7 +11,7 @@ from spacy.util import logger
 
 from ..models.lines import Line, WordSpan
 from ..schema import Domain
-from .attributes import DOMAIN, REQUESTED
+from .attributes import DOMAIN, REQUESTED, given_domain
 
 
 def visible_words(doc: Doc) -> tuple[list[str], Sequence[int]]:
@@ -38,7 +38,7 @@ def _shows(text: str) -> bool:
 
 
 def domain_name(example: Example) -> str | None:
-    return example.predicted.user_data.get(DOMAIN) or example.reference.user_data.get(DOMAIN)
+    return example.reference.user_data.get(DOMAIN) or given_domain(example.predicted)
 
 
 class Gold:

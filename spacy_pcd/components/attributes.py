@@ -36,6 +36,26 @@ def value_key(span: Span) -> Key:
     return ("._.", "pcd_json_value", span.start_char, span.end_char)
 
 
+def given_domain(doc: Doc) -> str | None:
+    """The Doc's domain, unless an earlier run chose it."""
+    name, scores = doc.user_data.get(DOMAIN), doc.user_data.get(DOMAIN_SCORES)
+    return None if scores and name == max(scores, key=scores.get) else name
+
+
+def group_spans(doc: Doc, spans_key: str) -> list[Span]:
+    """Merging tokens leaves the token indices in a span group wrong, and the offsets right."""
+    return [
+        span
+        if span.end <= len(doc) and _offsets(span) == _offsets(doc[span.start : span.end])
+        else doc.char_span(*_offsets(span), span.label_, span.kb_id, alignment_mode="expand")
+        for span in doc.spans.get(spans_key, ())
+    ]
+
+
+def _offsets(span: Span) -> tuple[int, int]:
+    return span.start_char, span.end_char
+
+
 def get_score(span: Span) -> float | None:
     return (span.doc.user_data.get(scores_key(span)) or {}).get(span.label_)
 
@@ -48,9 +68,9 @@ def get_value(span: Span) -> Any:
 
 
 def get_slots(doc: Doc) -> dict[str, Any]:
-    spans_key, multiple = doc.user_data.get(FRAME) or (None, ())
+    spans_key, multiple = doc.user_data.get(FRAME) or ("", ())
     by_slot: dict[str, list[Span]] = {}
-    for span in doc.spans.get(spans_key, ()):
+    for span in group_spans(doc, spans_key):
         by_slot.setdefault(span.label_, []).append(span)
     return {
         slot: list(map(get_value, spans))

@@ -77,7 +77,8 @@ class SlotPipe(TrainablePipe):
         known = {name: set(domain.index) for name, domain in self.schema.domains.items()}
         grown = dict(known)
         for name, found in labels.items():
-            grown[name or DEFAULT_DOMAIN] = found | grown.get(name or DEFAULT_DOMAIN, set())
+            if name or found:
+                grown[name or DEFAULT_DOMAIN] = found | grown.get(name or DEFAULT_DOMAIN, set())
         if grown != known:
             self._use_schema(Schema.from_labels(grown), grows=True)
         return int(grown != known)
@@ -95,6 +96,7 @@ class SlotPipe(TrainablePipe):
         if get_examples is not None:
             validate_get_examples(get_examples, f"{type(self).__name__}.initialize")
             self.gold_lines(list(get_examples()), report=report)
+        self.cfg["initialized"] = False  # in case the weights cannot be had
         self.network.reset()
         load_pretrained(self.network, pretrained)
         self.cfg["initialized"] = True

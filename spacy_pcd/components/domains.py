@@ -11,7 +11,7 @@ from ..models.lines import Line
 from ..models.network import to_numpy
 from ..models.rows import IMPOSSIBLE, to_tensors
 from ..schema import DEFAULT_DOMAIN, Schema
-from .attributes import DOMAIN, REQUESTED
+from .attributes import REQUESTED, given_domain
 
 
 class Choice(NamedTuple):
@@ -26,7 +26,7 @@ def choose_domains(
     names = list(schema.domains)
     if names == [DEFAULT_DOMAIN] or not names:
         return {}
-    undecided = [i for i, doc in enumerate(docs) if doc.user_data.get(DOMAIN) is None]
+    undecided = [i for i, doc in enumerate(docs) if given_domain(doc) is None]
     if len(names) == 1:
         return {i: Choice(names[0], {names[0]: 1.0}) for i in undecided}
     choices = {i: Choice(None, dict.fromkeys(names, 0.0)) for i in undecided}

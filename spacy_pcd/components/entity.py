@@ -16,7 +16,16 @@ from ..models.network import WeakCache, to_numpy
 from ..models.pretrained import GENERAL
 from ..schema import Domain
 from .alignment import domain_name, set_domain, visible_words
-from .attributes import DOMAIN, DOMAIN_SCORES, SPANS_KEY, UNTYPED, scores_key, value_key
+from .attributes import (
+    DOMAIN,
+    DOMAIN_SCORES,
+    SPANS_KEY,
+    UNTYPED,
+    given_domain,
+    group_spans,
+    scores_key,
+    value_key,
+)
 from .base import SlotPipe
 from .domains import Choice, choose_domains
 from .hints import favour_phrases, separate_values
@@ -94,7 +103,7 @@ class EntityFinder(SlotPipe):
         docs = list(docs)
         visible = [visible_words(doc) for doc in docs]
         lines = [
-            Line(words, self.schema.get_domain(doc.user_data.get(DOMAIN)))
+            Line(words, self.schema.get_domain(given_domain(doc)))
             for doc, (words, _) in zip(docs, visible, strict=True)
         ]
         self.embed(lines)
@@ -134,6 +143,8 @@ class EntityFinder(SlotPipe):
             data, tokens = doc.user_data, found.tokens
             if found.choice:
                 data[DOMAIN], data[DOMAIN_SCORES] = found.choice
+            elif data.get(DOMAIN_SCORES):
+                data[DOMAIN], data[DOMAIN_SCORES] = given_domain(doc), None
             others = self._withdraw(doc) if self.spans_key in doc.spans else []
             taken = {i for span in others for i in range(span.start, span.end)}
             spans = []
@@ -148,7 +159,7 @@ class EntityFinder(SlotPipe):
     def _withdraw(self, doc: Doc) -> list[Span]:
         """Take back what an earlier run found in this Doc, and get the group's other spans."""
         others, ours = [], set()
-        for span in doc.spans[self.spans_key]:
+        for span in group_spans(doc, self.spans_key):
             if {UNTYPED, span.label_} <= (doc.user_data.get(scores_key(span)) or {}).keys():
                 ours.add((span.start, span.end, span.label))
                 del doc.user_data[scores_key(span)]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..models.lines import Line
+from ..models.lines import Line, WordSpan
 from ..phrases import join_words
 
 PHRASE_BONUS = 3.0
@@ -49,10 +49,10 @@ def favour_slots(line: Line, types: np.ndarray) -> np.ndarray:
     return types / types.sum(axis=1, keepdims=True)
 
 
-def rule_out(line: Line, types: np.ndarray) -> np.ndarray:
+def rule_out(line: Line, spans: list[WordSpan], types: np.ndarray) -> np.ndarray:
     """A closed slot takes only its values, and a slot with a pattern only what has that shape."""
     types = types.copy()
-    for row, (start, end, _) in zip(types, line.spans, strict=True):
+    for row, (start, end, _) in zip(types, spans, strict=True):
         text = join_words(line.words[start:end], line.spaces[start:end])
         row[[i for i in line.domain.strict_slots if not line.domain.slots[i].accepts(text)]] = 0
     return types

@@ -21,7 +21,18 @@ from ..schema import Domain, SchemaLike, Slot
 from ..values import Context, read_now, value_of
 from .alignment import set_domain, visible_words
 from .assignment import assign_slots, calibrate
-from .attributes import DOMAIN, FRAME, NOW, SPANS_KEY, UNTYPED, scores_key, value_key
+from .attributes import (
+    DOMAIN,
+    DOMAIN_SCORES,
+    FRAME,
+    NOW,
+    SPANS_KEY,
+    UNTYPED,
+    get_score,
+    group_spans,
+    scores_key,
+    value_key,
+)
 from .base import SlotPipe
 from .entity import EntityFinder
 from .hints import favour_slots, rule_out
@@ -129,12 +140,14 @@ class SpanTyper(SlotPipe):
         found = self.finder.found.pop(doc, None) if self.finder else None
         # A component in between may have merged tokens, or set another domain.
         if found and found.n_tokens == len(doc) and found.line.domain is domain:
-            line, tokens = found.line, found.tokens
+            line, tokens, spans = found.line, found.tokens, list(doc.spans[self.spans_key])
         else:
+            spans = group_spans(doc, self.spans_key)
             words, tokens = visible_words(doc)
             set_domain(line := Line(words, domain), domain, doc, tokens)
         typed = Typed(line, [], [], [])
-        for span in doc.spans[self.spans_key] if domain.slots else ():
+        fits_none = doc.user_data.get(DOMAIN_SCORES) and doc.user_data.get(DOMAIN) is None
+        for span in spans if domain.slots and not fits_none else ():
             start, end = bisect_left(tokens, span.start), bisect_left(tokens, span.end)
             if start < end:
                 line.spans.append(WordSpan(start, end))
@@ -145,7 +158,7 @@ class SpanTyper(SlotPipe):
 
     def _type_window(self, window: Window, types: np.ndarray, typed: Typed) -> None:
         if window.domain.strict_slots:
-            types = rule_out(window, types)
+            types = rule_out(typed.line, [typed.line.spans[i] for i in window.span_ids], types)
         bounds = [typed.bounds[i] or 1.0 for i in window.span_ids]
         chosen = assign_slots(window, types, bounds, self.repeat_factor)
         for i, (slot, score) in zip(window.span_ids, chosen, strict=True):
@@ -156,9 +169,12 @@ class SpanTyper(SlotPipe):
     def set_annotations(self, docs: Iterable[Doc], scores: Sequence[Typed]) -> None:
         for doc, (line, spans, bounds, slots) in zip(docs, scores, strict=True):
             data, filled = doc.user_data, []
+            earlier = [ent for ent in doc.ents if get_score(ent) is None]  # not of an earlier run
             for span, bound, chosen in zip(spans, bounds, slots, strict=True):
                 key = scores_key(span)
                 data.pop(key, None)
+                if bound is None:
+                    data.pop(value_key(span), None)
                 # Another component's span is typed however unsure the model is.
                 if chosen and chosen[1] > 0 and (chosen[1] >= self.threshold or bound is None):
                     slot, score = chosen
@@ -170,7 +186,6 @@ class SpanTyper(SlotPipe):
             data[FRAME] = (self.spans_key, line.domain.multiple)
             is_ours = None not in bounds
             doc.spans[self.spans_key] = filled if is_ours else sorted(filled)
-            earlier = doc.ents
             doc.set_ents(filled if is_ours and not earlier else _add_where_free(earlier, filled))
 
     def _json_value(self, slot: Slot, span: Span) -> str:

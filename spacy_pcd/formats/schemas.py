@@ -1,6 +1,7 @@
 """Schemas from YAML, JSON or Python values."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -167,10 +168,16 @@ def _check_keys(data: Mapping, allowed: tuple[str, ...], where: str) -> None:
             raise _BadEntry(ValueError(problem), key)
 
 
+def _whole(text: str, where: str) -> str:
+    if not text.isascii() and re.search("[\ud800-\udfff]", text):
+        raise ValueError(f"{where}: {text!r} has half a surrogate pair.")
+    return text
+
+
 def _name(value: Any, where: str) -> str:
     if not isinstance(value, str) or not value.strip():
         raise ValueError(f"{where}: a name must be text that is not blank, not {value!r}.")
-    return str(value)
+    return _whole(str(value), where)
 
 
 def _value(value: Any, where: str) -> str:
@@ -180,7 +187,7 @@ def _value(value: Any, where: str) -> str:
         or not str(value).strip()
     ):
         raise ValueError(f"{where}: a value must be text that is not blank, not {value!r}.")
-    return str(value)
+    return _whole(str(value), where)
 
 
 def _optional_text(value: Any, where: str) -> str:
@@ -188,7 +195,7 @@ def _optional_text(value: Any, where: str) -> str:
         return ""
     if not isinstance(value, str):
         raise ValueError(f"{where}: expected text, not {value!r}.")
-    return str(value)
+    return _whole(str(value), where)
 
 
 def _texts(value: Any, where: str) -> list[str]:

@@ -1,5 +1,6 @@
 """Adapting the general model to labelled examples."""
 
+from collections import Counter
 from collections.abc import Sequence
 from itertools import islice
 from random import Random
@@ -140,4 +141,24 @@ def learnable_schema(given: SchemaLike | None, dataset: Dataset) -> Schema:
         )
     schema = dataset.schema if given is None else read_schema(given)
     check_records(schema, dataset.records)
+    _check_values(schema, dataset)
     return schema
+
+
+def _check_values(schema: Schema, dataset: Dataset) -> None:
+    """Note labelled values that their slot rules out, and refuse a slot that rules out most."""
+    counts: Counter[str] = Counter()
+    ruled_out: dict[str, list[str]] = {}
+    for record in dataset.records:
+        domain = schema.get_domain(record.domain)
+        for start, end, label in record.spans:
+            counts[label] += 1
+            if not domain.slots[domain.index[label]].accepts(value := record.text[start:end]):
+                ruled_out.setdefault(label, []).append(f"{record.origin} ({value!r})")
+    for label, places in ruled_out.items():
+        if 2 * len(places) > counts[label]:
+            raise ValueError(
+                f"{places[0]}: the closed list or the pattern of {label!r} rules out "
+                f"{len(places)} of its {counts[label]} labelled values. Widen it."
+            )
+        dataset.found.notes[f"values that the schema rules out for {label}"] = places

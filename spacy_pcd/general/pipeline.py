@@ -53,6 +53,8 @@ def add_components(
         for pipe in pipes:
             nlp.remove_pipe(pipe.name)
         raise
+    for name in COMPONENTS:  # so that a later nlp.initialize() starts from these weights too
+        nlp.config["initialize"]["components"][name] = {"pretrained": GENERAL}
     return pipes[0], pipes[1]
 
 

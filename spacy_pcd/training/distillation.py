@@ -143,7 +143,6 @@ def _train(
 ) -> None:
     finder, typer = find_components(student)
     domains = list(finder.schema.domains.values())
-    finder.cfg["known_domains"] = sorted(finder.schema.domains)
 
     def lines_of(records: Sequence[Record]) -> list[Line]:
         lines = finder.gold_lines([make_example(student, record) for record in records])
@@ -154,6 +153,7 @@ def _train(
 
     repeats = max(1, round(LABELLED_SHARE * len(taught) / max(len(labelled), 1)))
     lines = lines_of(taught) + lines_of(labelled) * repeats
+    finder.cfg["known_domains"] = sorted({line.domain.name for line in lines if line.in_domain})
     strange_words = sorted(
         {word.lower() for line in lines for word in line.words if word.isalpha()}
     )
