@@ -5,6 +5,7 @@ smallest models do. What is stored is plain data, so that a Doc can cross to ano
 """
 
 import json
+from contextlib import suppress
 from typing import Any
 
 from spacy.tokens import Doc, Span
@@ -43,13 +44,16 @@ def given_domain(doc: Doc) -> str | None:
 
 
 def group_spans(doc: Doc, spans_key: str) -> list[Span]:
-    """Merging tokens leaves the token indices in a span group wrong, and the offsets right."""
-    return [
-        span
-        if span.end <= len(doc) and _offsets(span) == _offsets(doc[span.start : span.end])
-        else doc.char_span(*_offsets(span), span.label_, span.kb_id, alignment_mode="expand")
-        for span in doc.spans.get(spans_key, ())
-    ]
+    """Get a group's spans. Merging tokens breaks a group, but our scores keep the offsets."""
+    with suppress(IndexError):
+        spans = list(doc.spans.get(spans_key, ()))
+        if all(_offsets(span) == _offsets(doc[span.start : span.end]) for span in spans):
+            return spans
+    return sorted(
+        doc.char_span(key[2], key[3], max(scores), alignment_mode="expand")
+        for key, scores in doc.user_data.items()
+        if isinstance(key, tuple) and key[:2] == ("._.", "pcd_scores") and scores
+    )
 
 
 def _offsets(span: Span) -> tuple[int, int]:
