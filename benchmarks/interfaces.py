@@ -15,6 +15,7 @@ from statistics import median
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import typer
 from spacy.language import Language
 
 from .results import PIPELINES
@@ -110,9 +111,7 @@ def _serving(model: Path, texts: Sequence[str]) -> dict[str, Any]:
     }
 
 
-def measure(
-    general: Language, texts: Sequence[str], stream: int, with_server: bool
-) -> dict[str, Any]:
+def measure(general: Language, texts: Sequence[str], with_server: bool) -> dict[str, Any]:
     with TemporaryDirectory() as folder:
         general.to_disk(model := Path(folder))
         start_up = _command_seconds(model, texts[:1])
@@ -128,11 +127,15 @@ def measure(
                 "nlp.pipe": _pipe_speed(general, texts),
             },
         }
-        if stream:
-            results["peak MB after a fifth of a stream, and after all"] = {
-                f"student, {stream:,} texts": _python(STREAM, PIPELINES / "student", stream),
-                f"general, {stream // 40:,} texts": _python(STREAM, model, stream // 40),
-            }
         if with_server:
             results["server"] = _serving(model, texts)
     return results
+
+
+def stream(pipeline: str = "student", texts: int = 1_000_000) -> None:
+    """Print the peak memory in MB after a fifth of a stream of distinct texts, and after all."""
+    print(*_python(STREAM, PIPELINES / pipeline, texts))
+
+
+if __name__ == "__main__":
+    typer.run(stream)

@@ -114,7 +114,7 @@ def schema_sizes(texts: Sequence[str], slots: list[str]) -> dict[str, Any]:
     }
 
 
-def main(cores: int = 1, stream: int = 1_000_000) -> None:
+def main(cores: int = 1) -> None:
     """Run on a quiet machine. Writes benchmarks/speed-CORES.json."""
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:cores])
     os.environ["OMP_NUM_THREADS"] = str(cores)
@@ -160,7 +160,7 @@ def main(cores: int = 1, stream: int = 1_000_000) -> None:
     if cores > 1:
         two = tagger(general, n_process=2, batch_size=256)
         add({"general, n_process=2": round(len(texts) / seconds(two, texts))})
-    add(interfaces.measure(general, texts, stream if cores == 1 else 0, with_server=cores > 1))
+    add(interfaces.measure(general, texts, with_server=cores > 1))
     srsly.write_json(Path(__file__).with_name(f"speed-{cores}.json"), results)
 
 

@@ -42,7 +42,8 @@ COMPONENTS: dict[str, dict[str, Any]] = {
     },
     "pcd_type": {
         "model": {"@architectures": "spacy_pcd.SharedTyper.v1", "width": WIDTH, "hidden": 8},
-        "threshold": 0.35,
+        "threshold": 0.42,
+        "calibration": [0.5, -0.2],
     },
 }
 MIN_TEXTS = 20
