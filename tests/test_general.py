@@ -49,7 +49,7 @@ def test_with_no_network_the_error_says_what_to_fetch(monkeypatch, tmp_path):
 
 def test_the_domain_is_chosen(with_schema):
     nlp = with_schema(TWO_DOMAINS)
-    doc = nlp("a large pizza with olives")
+    doc = nlp("a large one with olives")
     assert (doc._.pcd_domain, doc._.pcd_slots) == (
         "pizza_order",
         {"size": "large", "topping": "olives"},

@@ -164,7 +164,7 @@ def test_the_frame(with_schema):
     slots = {"topping": {"multiple": True}, "quantity": {"type": "number"}, "day": {"type": "date"}}
     doc = tag(
         with_schema({"slots": slots}),
-        "twelve pizzas with ham and olives for tomorrow",
+        "I want twelve with ham and olives for tomorrow",
         now="2031-03-01T23:30-08:00",
     )
     assert doc._.pcd_slots == {"quantity": 12, "topping": ["ham", "olives"], "day": "2031-03-02"}
