@@ -55,9 +55,11 @@ def zero_shot() -> None:
 
 
 @app.command()
-def fit_snips(seed: int = 0) -> None:
+def fit_snips(only: str | None = None, seed: int = 0) -> None:
     """Each domain's first 50 lines, and nothing else."""
     for target, lines in snips().items():
+        if only not in (None, target):
+            continue
         split = split_target(lines, SHOTS)
         nlp, cost = _fit(labels_of(lines), split.train, seed)
         error = calibration_error(nlp, split.test)
@@ -97,12 +99,12 @@ def domains(seed: int = 0) -> None:
 
 
 @app.command()
-def requested(parts: list[int], seed: int = 0) -> None:
+def requested(parts: list[int], without: bool = True, seed: int = 0) -> None:
     """restaurants8k with and without requested slots. Part N is 1 / 2**N of the lines."""
     for part in parts:
         lines = restaurants8k(f"train_{part}"), restaurants8k("test")
         bare = [[replace(line, data={}) for line in group] for group in lines]
-        for variant, (train, test) in (("fit-requested", lines), ("fit", bare)):
+        for variant, (train, test) in [("fit-requested", lines), ("fit", bare)][: 1 + without]:
             nlp, cost = _fit(labels_of(test), train, seed)
             scores = score(nlp, test)
             scores["mean_slot_f1"] = round(mean(scores["slots"].values()), 2)
