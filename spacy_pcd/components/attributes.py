@@ -49,11 +49,13 @@ def group_spans(doc: Doc, spans_key: str) -> list[Span]:
         spans = list(doc.spans.get(spans_key, ()))
         if all(_offsets(span) == _offsets(doc[span.start : span.end]) for span in spans):
             return spans
-    return sorted(
+    data: dict[Key, Any] = doc.user_data
+    found = (
         doc.char_span(key[2], key[3], max(scores), alignment_mode="expand")
-        for key, scores in doc.user_data.items()
+        for key, scores in data.items()
         if isinstance(key, tuple) and key[:2] == ("._.", "pcd_scores") and scores
     )
+    return sorted(filter(None, found))
 
 
 def _offsets(span: Span) -> tuple[int, int]:
