@@ -103,8 +103,10 @@ def requested(parts: list[int], without: bool = True, seed: int = 0) -> None:
     """restaurants8k with and without requested slots. Part N is 1 / 2**N of the lines."""
     for part in parts:
         lines = restaurants8k(f"train_{part}"), restaurants8k("test")
-        bare = [[replace(line, data={}) for line in group] for group in lines]
-        for variant, (train, test) in [("fit-requested", lines), ("fit", bare)][: 1 + without]:
+        variants = {"fit-requested": list(lines)}
+        if without:
+            variants["fit"] = [[replace(line, data={}) for line in group] for group in lines]
+        for variant, (train, test) in variants.items():
             nlp, cost = _fit(labels_of(test), train, seed)
             scores = score(nlp, test)
             scores["mean_slot_f1"] = round(mean(scores["slots"].values()), 2)

@@ -13,11 +13,7 @@ from spacy.language import Language
 from thinc.api import fix_random_seed
 
 from spacy_pcd.general.pipeline import COMPONENTS
-from spacy_pcd.models.pretrained import (
-    BASE_ENCODER,
-    GENERAL_FOLDER,
-    add_difference,
-)
+from spacy_pcd.models.pretrained import BASE_ENCODER, GENERAL_FOLDER, add_difference
 from spacy_pcd.models.speed import mixed_precision
 from spacy_pcd.tagging import find_components
 from spacy_pcd.training.trainer import Trainer
@@ -67,10 +63,11 @@ def main(
 ) -> None:
     fix_random_seed(seed)
     nlp = untrained_pipeline()
-    for pipe in find_components(nlp) if from_shipped else ():
-        add_difference(pipe.network, GENERAL_FOLDER)
-    networks(nlp).to(DEVICE)
     finder, namer = find_components(nlp)
+    if from_shipped:
+        for pipe in (finder, namer):
+            add_difference(pipe.network, GENERAL_FOLDER)
+    networks(nlp).to(DEVICE)
     train, held_out = read_sources(corpora)
     sampler = Episodes(train)
     development = Development(nlp, held_out)

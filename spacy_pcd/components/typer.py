@@ -147,7 +147,9 @@ class SpanTyper(SlotPipe):
             set_domain(line := Line(words, domain), domain, doc, tokens)
         typed = Typed(line, [], [], [])
         fits_none = doc.user_data.get(DOMAIN_SCORES) and doc.user_data.get(DOMAIN) is None
-        for span in spans if domain.slots and not fits_none else ():
+        if fits_none or not domain.slots:
+            return typed
+        for span in spans:
             start, end = bisect_left(tokens, span.start), bisect_left(tokens, span.end)
             if start < end:
                 line.spans.append(WordSpan(start, end))

@@ -27,7 +27,7 @@ class SpanCRF(CRF):
 
     def loss(self, emissions: Tensor, batch: Batch) -> Tensor:
         """Negative log-likelihood of all paths that agree with the labelled words, summed."""
-        allowed, lengths = allowed_tags(batch, emissions.shape[1]), batch.tensor(batch.lengths)
+        allowed, lengths = _allowed_tags(batch, emissions.shape[1]), batch.tensor(batch.lengths)
         if emissions.shape[1] == 3 and not any(line.unknown for line in batch.lines):
             tags = batch.pad(allowed.float()).argmax(-1)
             mask = torch.arange(tags.shape[1], device=tags.device) < lengths[:, None]
@@ -53,7 +53,7 @@ class SpanCRF(CRF):
         return (final + self.end_transitions).logsumexp(1)
 
 
-def allowed_tags(batch: Batch, n_tags: int) -> Tensor:
+def _allowed_tags(batch: Batch, n_tags: int) -> Tensor:
     """(words, tags): a labelled word's one tag, and every tag of the other words."""
     n_kinds = n_tags // 2
     tags = np.zeros(batch.lengths.sum(), dtype=np.int64)

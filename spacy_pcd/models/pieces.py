@@ -26,16 +26,16 @@ class WordPieces:
             # Imported here: every spaCy pipeline in the environment imports this module.
             from tokenizers import Tokenizer
 
-            self.tokenizer = Tokenizer.from_str(json)
-            self.tokenizer.no_padding()
-            self.tokenizer.no_truncation()
-            self._first, self._last = self.tokenizer.encode("").ids
+            self._tokenizer = Tokenizer.from_str(json)
+            self._tokenizer.no_padding()
+            self._tokenizer.no_truncation()
+            self._first, self._last = self._tokenizer.encode("").ids
 
     def __reduce__(self) -> tuple[type, tuple[str]]:
         return type(self), (self.json,)
 
     def _split_new_word(self, word: str) -> tuple[list[int], list[int]]:
-        ids = self.tokenizer.encode(word, add_special_tokens=False).ids or [self._last]
+        ids = self._tokenizer.encode(word, add_special_tokens=False).ids or [self._last]
         if len(ids) > MAX_PIECES:
             ids = ids[: MAX_PIECES - 3] + ids[-3:]
         return ids, [_shape(word)] + [CONTINUATION] * (len(ids) - 1)
