@@ -12,6 +12,7 @@ from spacy_pcd.formats.records import Record, parse_record
 from spacy_pcd.formats.tags import tagged_record
 
 SNIPS_DEV_END = 500
+AUXILIARY_LINES = 8000
 
 
 class Split(NamedTuple):
@@ -34,14 +35,47 @@ def snips() -> dict[str, list[Record]]:
     return domains
 
 
-def split_target(lines: list[Record], shots: int) -> Split:
-    if not 0 <= shots < SNIPS_DEV_END:
-        raise SystemExit(f"shots must be from 0 to {SNIPS_DEV_END - 1}.")
-    return Split(lines[:shots], lines[shots:SNIPS_DEV_END], lines[SNIPS_DEV_END:])
+def smp() -> dict[str, list[Record]]:
+    """Each domain's lines, shuffled once. Values have no offsets: the longest is placed first."""
+    [path] = download("smp")
+    domains: dict[str, list[Record]] = {}
+    for item in srsly.read_json(path):
+        free, spans = item["text"], []
+        for label, value in sorted(item["slots"].items(), key=lambda pair: -len(pair[1])):
+            if (start := free.find(value)) >= 0:
+                spans.append((start, start + len(value), label))
+                free = free.replace(value, "\0" * len(value), 1)
+        data = {"text": item["text"], "domain": item["domain"], "spans": spans}
+        domains.setdefault(item["domain"], []).append(parse_record(data, str(path)))
+    for lines in domains.values():
+        random.Random(0).shuffle(lines)
+    return {name: lines for name, lines in domains.items() if labels_of(lines)}
 
 
-def tenth(dataset: str, seed: int) -> Split:
-    """The second paper's setting: a tenth of the training split of ATIS or an MIT corpus."""
+def split_target(lines: list[Record], shots: int, dev_end: int = SNIPS_DEV_END) -> Split:
+    if not 0 <= shots < dev_end:
+        raise SystemExit(f"shots must be from 0 to {dev_end - 1}.")
+    return Split(lines[:shots], lines[shots:dev_end], lines[dev_end:])
+
+
+def named_entities() -> list[Record]:
+    """MultiCoNER 2, in the place of OntoNotes, cut to about the size of the semantic tags."""
+    records = Dataset(download("multiconer2")[0], "conll").records[:AUXILIARY_LINES]
+    return [Record(record.text, record.spans) for record in records]
+
+
+def semantic_tags() -> list[Record]:
+    """The Parallel Meaning Bank's gold training lines, with a span for each tag."""
+    records = []
+    for block in download("pmb_semtag")[0].read_text("utf-8").strip().split("\n\n"):
+        rows = [line.split("\t") for line in block.split("\n") if not line.startswith("#")]
+        words = [row[0].replace("~", " ") for row in rows]
+        records.append(tagged_record(words, [f"B-{row[3]}" for row in rows], None))
+    return records
+
+
+def tenth(dataset: str, seed: int, percent: int = 10) -> Split:
+    """The second paper's setting: a share of the training split of ATIS or an MIT corpus."""
     files = download(dataset)
     rng = random.Random(seed)
     if dataset == "atis":
@@ -52,7 +86,7 @@ def tenth(dataset: str, seed: int) -> Split:
         rng.shuffle(train)
         train, dev = train[: len(train) * 4 // 5], train[len(train) * 4 // 5 :]
     texts = [line.text for line in train + dev]
-    return Split(rng.sample(train, round(len(train) / 10)), dev, test, texts)
+    return Split(rng.sample(train, round(len(train) * percent / 100)), dev, test, texts)
 
 
 def restaurants8k(part: str) -> list[Record]:

@@ -14,8 +14,8 @@ from spacy.language import Language
 from thinc.api import fix_random_seed
 
 from spacy_pcd.extras import require_extra
+from spacy_pcd.formats.docbin import make_example
 from spacy_pcd.formats.records import Record
-from spacy_pcd.training.corpus import make_example
 
 LINES_PER_UPDATE = 16
 

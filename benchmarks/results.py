@@ -9,9 +9,9 @@ import srsly
 from filelock import FileLock
 from spacy.language import Language
 
+from spacy_pcd.formats.docbin import make_example
 from spacy_pcd.formats.records import Record
 from spacy_pcd.tagging import tag_records
-from spacy_pcd.training.corpus import make_example
 
 RESULTS = Path(__file__).parent / "results.jsonl"
 PIPELINES = Path(__file__).parent.parent / "training" / "benchmarks"
@@ -54,12 +54,19 @@ def save_pipeline(nlp: Language, name: str) -> None:
     nlp.to_disk(PIPELINES / name)
 
 
+def run_key(run: dict[str, Any]) -> tuple[str, ...]:
+    return tuple(str(run[key]) for key in RUN_KEY)
+
+
+def read_runs(path: Path = RESULTS) -> list[dict[str, Any]]:
+    return list(srsly.read_jsonl(path)) if path.exists() else []
+
+
 def record_run(run: dict[str, Any], path: Path = RESULTS) -> None:
     """Add a run, in place of any earlier one of the same setting."""
     with FileLock(path.with_suffix(".lock")):
-        runs = [*srsly.read_jsonl(path), run] if path.exists() else [run]
-        latest = {tuple(str(run[key]) for key in RUN_KEY): run for run in runs}
+        latest = {run_key(run): run for run in [*read_runs(path), run]}
         partial = path.with_suffix(".part")
         srsly.write_jsonl(partial, (latest[key] for key in sorted(latest)))
         partial.replace(path)
-    print({key: value for key, value in run.items() if key != "slots"}, flush=True)
+    print({key: value for key, value in run.items() if not isinstance(value, dict)}, flush=True)

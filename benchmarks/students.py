@@ -12,7 +12,7 @@ from .datasets import tenth
 from .general import fit_tenth
 from .peers import spacy_ner, train
 from .results import PIPELINES, record_run, save_pipeline, score
-from .snips import save_needed_vectors
+from .vectors import english_vectors
 
 DATASET = "mit_movie"
 UPDATES = 900
@@ -47,12 +47,10 @@ def main(seed: int = 0) -> None:
         )
         save_pipeline(nlp, "ner-efficiency")
     if is_missing("paper"):
-        texts = [*split.unlabelled, *(line.text for line in split.test)]
-        save_needed_vectors("en_core_web_lg", texts, vectors := PIPELINES / "vectors")
         config = spacy.util.load_config(ROOT / "configs" / "paper.cfg")
         paper = spacy.util.load_model_from_config(config, auto_fill=True)
         for name, nlp in (("ner-accuracy", spacy_ner("accuracy")), ("paper", paper)):
-            nlp.config["paths"]["vectors"] = str(vectors)
+            nlp.config["paths"]["vectors"] = str(english_vectors())
             save_pipeline(train(nlp, split.train, TIMING_UPDATES, seed), name)
 
 

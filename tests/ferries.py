@@ -4,9 +4,9 @@ from random import Random
 
 from thinc.api import fix_random_seed
 
+from spacy_pcd.formats.docbin import make_example
 from spacy_pcd.formats.records import parse_record
 from spacy_pcd.formats.segments import Segment, to_record
-from spacy_pcd.training.corpus import make_example
 
 SCHEMA = ["origin", "destination", "day"]
 PORTS = "Oslo,Turin,Porto,Bern,Leeds,Oban,Kiel,Bari,Cork,Riga,Le Havre,San Remo".split(",")

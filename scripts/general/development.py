@@ -13,9 +13,9 @@ from spacy.language import Language
 from spacy.training import Example
 
 from spacy_pcd import fit, load, set_schema
+from spacy_pcd.formats.docbin import make_example
 from spacy_pcd.formats.records import Record
 from spacy_pcd.formats.segments import to_record
-from spacy_pcd.training.corpus import make_example
 
 from .sources import Source, read_sources
 

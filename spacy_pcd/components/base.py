@@ -65,6 +65,8 @@ class SlotPipe(TrainablePipe):
 
     def _use_schema(self, schema: Schema, *, grows: bool) -> None:
         """A schema that `grows` was never given: it is the labels seen so far."""
+        if self.cfg["initialized"]:
+            self.network.check_slots(schema.all_slots.index)
         self.schema = self.with_learned_values(schema)
         self.cfg.update(schema=schema.to_dict(), schema_grows=grows)
 
@@ -91,12 +93,14 @@ class SlotPipe(TrainablePipe):
         *,
         report: bool,
     ) -> None:
+        self.cfg["initialized"] = False
         if schema is not None:
             self.set_schema(schema)
         if get_examples is not None:
-            validate_get_examples(get_examples, f"{type(self).__name__}.initialize")
-            self.gold_lines(list(get_examples()), report=report)
-        self.cfg["initialized"] = False  # in case the weights cannot be had
+            examples = list(get_examples())
+            validate_get_examples(lambda: examples, f"{type(self).__name__}.initialize")
+            self.gold_lines(examples, report=report)
+        self.network.learn_slots(self.labels)
         self.network.reset()
         load_pretrained(self.network, pretrained)
         self.cfg["initialized"] = True
@@ -132,14 +136,23 @@ class SlotPipe(TrainablePipe):
         losses = {} if losses is None else losses
         losses.setdefault(self.name, 0.0)
         self.network.set_dropout(drop)
-        windows = self.windows(self.gold_lines(examples))
-        for part in batch_by_length(windows, TRAINING_WORDS_PER_BATCH):
-            loss, backprop = self.model.begin_update(self.make_batch(part, self._rivals()))
-            backprop(1 / len(windows))
-            losses[self.name] += loss / len(windows)
+        lines = self.gold_lines(examples)
+        if any(True for _ in self.network.parameters()):
+            losses[self.name] += self.backpropagate(self.model, self.windows(lines), self._rivals())
         if sgd not in (None, False):
             self.finish_update(sgd)
         return losses
+
+    def backpropagate(
+        self, model: Model, windows: Sequence[Window], rivals: Sequence[Domain] = ()
+    ) -> float:
+        """Get the windows' mean loss, and leave its gradient in the model."""
+        total = 0.0
+        for part in batch_by_length(windows, TRAINING_WORDS_PER_BATCH):
+            loss, backprop = model.begin_update(self.make_batch(part, rivals))
+            backprop(1 / len(windows))
+            total += loss / len(windows)
+        return total
 
     def _rivals(self) -> Sequence[Domain]:
         return ()

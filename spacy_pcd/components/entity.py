@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import torch
 from spacy.language import Language
@@ -11,9 +11,17 @@ from spacy.training import Example, validate_examples
 from thinc.api import Model, Optimizer
 
 from ..models.decoding import Decoder, ScoredSpan
-from ..models.lines import Line, batch_by_length, batch_for_prediction, cut_windows, join_windows
+from ..models.lines import (
+    Line,
+    Window,
+    batch_by_length,
+    batch_for_prediction,
+    cut_windows,
+    join_windows,
+)
 from ..models.network import WeakCache, to_numpy
 from ..models.pretrained import GENERAL
+from ..models.wrapper import get_network
 from ..schema import Domain
 from .alignment import domain_name, set_domain, visible_words
 from .attributes import (
@@ -28,6 +36,7 @@ from .attributes import (
 )
 from .base import SlotPipe
 from .domains import Choice, choose_domains
+from .features import add_features, pack_tagger, unpack_tagger
 from .hints import favour_phrases, separate_values
 from .weighting import WeightedStep, weigh_domains, weight_table
 
@@ -55,6 +64,8 @@ class EntityFinder(SlotPipe):
         self.cfg.update(knows_any_domain=False, known_domains=[])
         self.domain_weights: dict[str | None, float] = {}
         self._pending_weights: set[float] = set()
+        self.tasks: dict[str, Any] = {}  # auxiliary ones, which last only as long as training
+        self.taggers: list[Language] = []
 
     def initialize(
         self,
@@ -67,10 +78,13 @@ class EntityFinder(SlotPipe):
         alpha: float = 0.2,
         beta: float = 15.0,
         target_weight: float = 2.0,
+        auxiliary: dict[str, str | None] | None = None,
+        taggers: dict[str, str | None] | None = None,
     ) -> None:
         """Draw or load the weights, and set the schema: `slots`, or else the examples' labels.
 
-        Naming a `target` domain turns instance weighting on.
+        Naming a `target` domain turns instance weighting on. `auxiliary` names the corpora of
+        other tasks to learn, and `taggers` the pipelines whose predictions are features.
         """
         self._initialize(get_examples, slots, pretrained, report=True)
         self.cfg.update(knows_any_domain=pretrained == GENERAL, known_domains=[])
@@ -79,6 +93,46 @@ class EntityFinder(SlotPipe):
             weights = weigh_domains(self.schema, target, alpha, beta, target_weight)
             self.domain_weights.update(weights)
             print(f"Instance weights of '{self.name}':{weight_table(self.schema, target, weights)}")
+        self._use_taggers(_given("taggers", taggers))
+        self.tasks = {}
+        if paths := _given("auxiliary", auxiliary):
+            self._add_tasks(paths, nlp)
+
+    def _use_taggers(self, names: dict[str, str]) -> None:
+        if bool(names) != bool(self.network.feature_width):
+            raise ValueError(
+                f"'{self.name}' needs both or neither of `taggers` in [initialize] and a "
+                "`feature_width` above 0 in its model."
+            )
+        self.model.attrs["taggers"] = [pack_tagger(name, self.vocab) for name in names.values()]
+        self._unpack_taggers()
+
+    def _unpack_taggers(self) -> None:
+        self.taggers = [unpack_tagger(t, self.vocab) for t in self.model.attrs.get("taggers", ())]
+
+    def _restore(self) -> Self:
+        self._unpack_taggers()
+        return super()._restore()
+
+    def _add_tasks(self, paths: dict[str, str], nlp: Language | None) -> None:
+        # Imported here: every spaCy pipeline in the environment imports this module.
+        from .auxiliary import AuxiliaryTask
+
+        if nlp is None:
+            raise ValueError("Auxiliary tasks need the pipeline's tokenizer: pass nlp=nlp.")
+        for name, path in paths.items():
+            self.tasks[name] = task = AuxiliaryTask(path, nlp, self.network)
+            self._add_features(task.train + task.dev)
+            # The training log has a column for each score that has a weight.
+            nlp.config["training"]["score_weights"].setdefault(f"aux_{name}_f", 0.0)
+
+    def _add_features(self, lines: Sequence[Line]) -> None:
+        if self.taggers:
+            add_features(self.taggers, lines)
+
+    def windows(self, lines: Sequence[Line]) -> list[Window]:
+        self._add_features(lines)
+        return cut_windows(lines)
 
     def embed(self, lines: Sequence[Line]) -> None:
         """Set the states of each line that has words."""
@@ -91,7 +145,7 @@ class EntityFinder(SlotPipe):
 
     def emit(self, lines: Sequence[Line]) -> None:
         """Set the emissions of each line that has states and slots."""
-        batches = batch_for_prediction(cut_windows(lines))
+        batches = batch_for_prediction(self.windows(lines))
         rows = [to_numpy(self.model.predict(self.make_batch(windows))) for windows in batches]
         for i, emissions in join_windows(batches, rows).items():
             lines[i].emissions = emissions
@@ -187,11 +241,28 @@ class EntityFinder(SlotPipe):
                     '@batchers = "spacy_pcd.batch_by_domain.v1".'
                 )
             self._pending_weights |= weights
+        for task in self.tasks.values():
+            get_network(task.model).set_dropout(kwargs.get("drop", 0.0))
         return super().update(examples, **kwargs)
 
     def finish_update(self, sgd: Optimizer) -> None:
         weights = self._pending_weights
         super().finish_update(WeightedStep(sgd, weights.pop()) if weights else sgd)
+        for task in self.tasks.values():
+            self.backpropagate(task.model, task.next_batch())
+            task.model.finish_update(sgd)
+
+    def score(self, examples: Iterable[Example], **kwargs: Any) -> dict[str, Any]:
+        tasks = {f"aux_{n}_f": task.score(self.vocab.vectors) for n, task in self.tasks.items()}
+        return super().score(examples, **kwargs) | tasks
+
+
+def _given(setting: str, paths: dict[str, str | None] | None) -> dict[str, str]:
+    """A config may list more paths than are set, but setting none is a mistake."""
+    given = {name: path for name, path in (paths or {}).items() if path}
+    if paths and not given:
+        raise ValueError(f"`{setting}` in [initialize] needs a path for {' or '.join(paths)}.")
+    return given
 
 
 @Language.factory(

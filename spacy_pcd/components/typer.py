@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-import torch
 from spacy.language import Language
 from spacy.tokens import Doc, Span
 from spacy.training import Example
@@ -16,7 +15,6 @@ from ..formats.schemas import read_schema
 from ..models.batch import Batch, Encoding
 from ..models.lines import Line, Window, WordSpan, batch_for_prediction, cut_windows
 from ..models.network import to_numpy
-from ..models.typer import SharedTyper
 from ..schema import Domain, SchemaLike, Slot
 from ..values import Context, read_now, value_of
 from .alignment import set_domain, visible_words
@@ -97,18 +95,17 @@ class SpanTyper(SlotPipe):
     def make_batch(self, lines: Sequence[Line], rivals: Sequence[Domain] = ()) -> Batch:
         batch = super().make_batch(lines)
         if finder := self._shared_finder():
-            tables = [finder.network.slots_of(d, batch.vectors)[0] for d in batch.domains]
-            slots = tables[0] if len(tables) == 1 else torch.cat(tables)
+            slots = finder.network.slot_vectors(batch)
             batch.encoding = Encoding(batch.stored_emissions(), batch.stored_states(), slots)
         return batch
 
     def _shared_finder(self) -> EntityFinder | None:
-        if not isinstance(self.network, SharedTyper):
+        if not (needed := self.network.reads):
             return None
-        if self.finder is None or not self.finder.network.reads_schema:
+        if self.finder is None or not isinstance(self.finder.network, needed):
             raise ValueError(
-                f"'{self.name}' reads the encoding of a pcd_entity with a SchemaCRF model, "
-                "which must come before it. That component may be disabled, but not excluded."
+                f"'{self.name}' reads the encoding of a pcd_entity with a {needed[0].__name__} "
+                "model, which must come before it. It may be disabled, but not excluded."
             )
         return self.finder
 
@@ -121,7 +118,8 @@ class SpanTyper(SlotPipe):
         if self.schema is not other.schema and self.cfg["schema"] == other.cfg["schema"]:
             self.schema = other.schema
         typed = [self._read(doc) for doc in docs]
-        sees_hints = self._shared_finder() is not None
+        shared = self._shared_finder()
+        sees_hints = shared and shared.network.reads_schema
         for windows in batch_for_prediction(self.windows([one.line for one in typed])):
             types, at = to_numpy(self.model.predict(self.make_batch(windows)).softmax(1)), 0
             for window in windows:

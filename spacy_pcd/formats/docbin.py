@@ -11,6 +11,7 @@ import spacy
 from spacy.attrs import ENT_IOB, ENT_TYPE, ORTH
 from spacy.language import Language
 from spacy.tokens import Doc, DocBin
+from spacy.training import Example
 from spacy.util import filter_spans
 from spacy.vocab import Vocab
 from srsly.msgpack import Unpacker
@@ -54,6 +55,11 @@ def labelled_doc(plain: Doc, record: Record) -> Doc:
     doc = Doc(plain.vocab, words=words, spaces=spaces, user_data=dict(plain.user_data))
     doc.set_ents(filter_spans(filter(None, (doc.char_span(*span) for span in record.spans))))
     return doc
+
+
+def make_example(nlp: Language, record: Record) -> Example:
+    predicted = plain_doc(nlp, record)
+    return Example(predicted, labelled_doc(predicted, record))
 
 
 def open_docbin(path: Path) -> DocBin:

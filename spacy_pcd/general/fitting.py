@@ -14,11 +14,11 @@ from spacy.util import logger
 from tqdm import tqdm
 
 from ..formats.dataset import Dataset, ExamplesLike
+from ..formats.docbin import make_example
 from ..formats.schemas import check_records, read_schema
 from ..models.lines import Line
 from ..report.comparison import Comparison
 from ..schema import Schema, SchemaLike
-from ..training.corpus import make_example
 from ..training.trainer import Trainer
 from ..training.variation import Lessons
 from .calibration import USUAL, fit_calibration

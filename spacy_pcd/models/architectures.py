@@ -2,10 +2,11 @@
 
 from thinc.api import Model
 
+from .bilstm_crf import BiLSTMCRF, TypedCRF
 from .embed import Embed, WordCharEmbed
-from .entity import BiLSTMCRF, SchemaCRF
+from .schema_crf import SchemaCRF
 from .transformer import Transformer
-from .typer import MarkerTyper, SharedTyper
+from .typer import MarkerTyper, SharedTyper, TagTyper
 from .wrapper import wrap
 
 
@@ -26,9 +27,26 @@ def build_transformer_embed(
 
 
 def build_bilstm_crf(
-    embed: Embed, hidden: int = 100, depth: int = 1, word_dropout: float = 0.0
+    embed: Embed,
+    hidden: int = 100,
+    depth: int = 1,
+    word_dropout: float = 0.0,
+    own_depth: int = 0,
+    feature_width: int = 0,
 ) -> Model:
-    return wrap(BiLSTMCRF(embed, hidden, depth, word_dropout))
+    """Auxiliary tasks share `depth` layers, and `own_depth` more stand above those."""
+    return wrap(BiLSTMCRF(embed, hidden, depth, word_dropout, own_depth, feature_width))
+
+
+def build_typed_crf(
+    embed: Embed,
+    hidden: int = 100,
+    depth: int = 1,
+    word_dropout: float = 0.0,
+    own_depth: int = 0,
+    feature_width: int = 0,
+) -> Model:
+    return wrap(TypedCRF(embed, hidden, depth, word_dropout, own_depth, feature_width))
 
 
 def build_schema_crf(embed: Embed, hidden: int = 128) -> Model:
@@ -41,3 +59,7 @@ def build_marker_typer(embed: Embed, hidden: int = 80, depth: int = 1) -> Model:
 
 def build_shared_typer(width: int = 384, hidden: int = 64) -> Model:
     return wrap(SharedTyper(width, hidden))
+
+
+def build_tag_typer() -> Model:
+    return wrap(TagTyper())

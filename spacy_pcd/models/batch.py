@@ -17,7 +17,7 @@ class Encoding(NamedTuple):
 
     emissions: Any  # (words, tags): a tensor, or an array that was stored with the lines
     states: Any  # (words, width), likewise
-    slots: Tensor  # (slots of all domains, width)
+    slots: Any  # (slots of all domains, width), if the network reads the schema
 
 
 class Batch:
@@ -85,6 +85,9 @@ class Batch:
         rows = np.add.outer([first[line.domain] for line in self.lines], range(self.n_slots))
         padded = torch.nn.functional.pad(table, (0, 0, 0, self.n_slots))
         return gather(padded, self.tensor(rows))
+
+    def stored_features(self) -> np.ndarray:
+        return np.concatenate([line.features for line in self.lines])
 
     def stored_states(self) -> np.ndarray:
         return np.concatenate([line.states for line in self.lines])

@@ -50,8 +50,10 @@ class _Tracer(Runtime):
 def export(network: Network, vectors: Any) -> Runtime:
     """Export the stages that a copy of the network calls when it predicts a sample."""
     domain = Domain("", map(Slot, "abc"))
+    spans = [WordSpan(0, 2), WordSpan(3, 4)]
     lines = [
-        Line(list(text), domain, [WordSpan(0, 2), WordSpan(3, 4)]) for text in ("abcd", "efghi")
+        Line(list(text), domain, spans, features=np.zeros((len(text), 1), dtype=int))
+        for text in ("abcd", "efghi")
     ]
     copy = deepcopy(network).cpu()
     copy.use_runtime(tracer := _Tracer(copy))

@@ -30,6 +30,7 @@ class Line:
     requested: Sequence[int] = ()  # slots that the assistant has just asked for
     spaces: Sequence[bool] = ()  # after each word; if empty, after all
     in_domain: bool | None = None  # whether the text is about its domain, where that is known
+    features: np.ndarray | None = None  # (words, taggers): other taggers' predictions, hashed
     states: np.ndarray | None = None  # (words, width), from the entity network's embedding
     emissions: np.ndarray | None = None  # (words, tags), from the entity network
 
@@ -84,6 +85,7 @@ def _windows_of(line: Line, source: int) -> Iterator[Window]:
             requested=line.requested,
             spaces=line.spaces[start:end],
             in_domain=line.in_domain,
+            features=None if line.features is None else line.features[start:end],
             states=None if line.states is None else line.states[start:end],
             emissions=None if line.emissions is None else line.emissions[start:end],
             source=source,

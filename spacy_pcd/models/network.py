@@ -1,4 +1,4 @@
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -43,6 +43,12 @@ class Network(nn.Module):
 
     def loss(self, batch: Batch) -> Tensor:
         raise NotImplementedError
+
+    def learn_slots(self, names: Collection[str]) -> None:
+        """Make room for these slots, if each needs weights of its own."""
+
+    def check_slots(self, names: Collection[str]) -> None:
+        """Raise a ValueError if the network cannot fill these slots."""
 
     def exercise(self, batch: Batch) -> None:
         """Call every stage that prediction uses."""

@@ -33,11 +33,11 @@ def load_pretrained(network: Network, source: str | None) -> None:
 
 
 def load_encoder(embed: Transformer, source: str) -> None:
-    weights = safetensors.torch.load_file(_fetch(source, "model.safetensors"))
-    embed.load_checkpoint(weights, _fetch(source, "tokenizer.json").read_text("utf-8"))
+    weights = safetensors.torch.load_file(fetch(source, "model.safetensors"))
+    embed.load_checkpoint(weights, fetch(source, "tokenizer.json").read_text("utf-8"))
 
 
-def _fetch(source: str, filename: str) -> Path:
+def fetch(source: str, filename: str) -> Path:
     if Path(source).is_dir():
         return Path(source, filename)
     # Imported here: every spaCy pipeline in the environment imports this module.

@@ -26,6 +26,15 @@ def to_tensors(value: Any, device: torch.device) -> Any:
     return torch.as_tensor(value).to(device, non_blocking=True)
 
 
+def text_tensor(text: str) -> Tensor:
+    """Text in a form that can be stored among weights."""
+    return torch.tensor(np.frombuffer(text.encode(), dtype=np.uint8))
+
+
+def tensor_text(tensor: Tensor) -> str:
+    return tensor.cpu().numpy().tobytes().decode()
+
+
 def positions(lengths: Lengths) -> np.ndarray:
     """Each row's place in its own sequence."""
     ends = np.cumsum(lengths)

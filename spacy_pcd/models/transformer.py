@@ -15,7 +15,17 @@ from torch.nn import functional
 
 from .embed import Embed
 from .pieces import N_SHAPES, SPECIAL, WordPieces
-from .rows import IMPOSSIBLE, Runs, gather, make_runs, positions, sum_runs, to_tensors
+from .rows import (
+    IMPOSSIBLE,
+    Runs,
+    gather,
+    make_runs,
+    positions,
+    sum_runs,
+    tensor_text,
+    text_tensor,
+    to_tensors,
+)
 from .speed import Dropout
 
 ROW_MULTIPLE, COLUMN_MULTIPLE = 32, 16  # oneDNN compiles and keeps a kernel for each shape
@@ -119,10 +129,10 @@ class Transformer(Embed):
         self.splitter = WordPieces(tokenizer_json)
 
     def get_extra_state(self) -> Tensor:
-        return torch.tensor(np.frombuffer(self.splitter.json.encode(), dtype=np.uint8))
+        return text_tensor(self.splitter.json)
 
     def set_extra_state(self, state: Tensor) -> None:
-        self.splitter = WordPieces(state.cpu().numpy().tobytes().decode())
+        self.splitter = WordPieces(tensor_text(state))
 
     def inputs(self, sentences: Sequence[Sequence[str]], vectors: Any) -> tuple:
         pieces = self.splitter.split(sentences)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,11 +11,13 @@ from torch import Tensor, nn
 from ..phrases import split_words
 from ..schema import Domain, name_words
 from .batch import Batch, Encoding
+from .bilstm_crf import TypedCRF
 from .embed import Embed
 from .lines import WINDOW
 from .lstm import BiLSTM
 from .network import Network
 from .rows import IMPOSSIBLE, Runs, gather, make_layout, make_runs, positions, sum_runs
+from .schema_crf import SchemaCRF
 
 OPEN, CLOSE = range(2)
 
@@ -70,6 +73,8 @@ def _compare(spans: Tensor, slots: Tensor, lines: Tensor) -> Tensor:
 class TypeNetwork(Network):
     """`forward` gives (spans, slots) logits. A batch must hold a span."""
 
+    reads: tuple[type, ...] = ()  # the entity networks whose encoding it needs one of
+
     def score(self, batch: Batch) -> Tensor:
         raise NotImplementedError
 
@@ -107,7 +112,7 @@ class MarkerTyper(TypeNetwork):
 
     def score(self, batch: Batch) -> Tensor:
         def encode(domain: Domain) -> Tensor:
-            sums = self.embed_texts(_descriptions(domain), batch.vectors)
+            sums = self.embed_texts(descriptions(domain), batch.vectors)
             return self._unit_vectors(sums, sums) * self.SHARPNESS
 
         tables = [self.cached(d, partial(encode, d)) for d in batch.domains]
@@ -126,7 +131,7 @@ class MarkerTyper(TypeNetwork):
         return _compare(self._unit_vectors(read, sum_runs(words, runs)), slots, lines)
 
 
-def _descriptions(domain: Domain) -> list[list[str]]:
+def descriptions(domain: Domain) -> list[list[str]]:
     """Each slot's description or name, with more where a sum could not tell two apart."""
     texts = [split_words(slot.description) or name_words(slot.name) for slot in domain.slots]
     counts = Counter(tuple(sorted(text)) for text in texts)
@@ -136,11 +141,37 @@ def _descriptions(domain: Domain) -> list[list[str]]:
     ]
 
 
+class TagTyper(TypeNetwork):
+    """Names a span after the entity network's own typed tags. It has no weights."""
+
+    reads: tuple[type, ...] = (TypedCRF, SchemaCRF)
+
+    def exercise(self, batch: Batch) -> None:
+        emissions = torch.zeros(batch.lengths.sum(), 1 + 2 * batch.n_slots)
+        batch.encoding = Encoding(emissions, None, None)
+        self(batch)
+
+    def score(self, batch: Batch) -> Tensor:
+        return self.run("evidence", *tag_paths(batch.encoding.emissions, batch))
+
+    def evidence(self, tags: Tensor, paths: Runs) -> Tensor:
+        return sum_runs(tags, paths)
+
+
+def tag_paths(emissions: Any, batch: Batch) -> tuple[Any, tuple]:
+    """Each slot's path through a span: a B, and then an I for every other word."""
+    words, sizes = batch.span_words
+    paths = make_runs(sizes, 2 * words + (positions(sizes) > 0))
+    return emissions[:, 1:].reshape(-1, batch.n_slots), paths
+
+
 class SharedTyper(TypeNetwork):
     """Reads the words and slots as a `SchemaCRF` encoded them, and corrects its opinion.
 
     No gradient flows back, so each component is stepped, frozen and saved on its own.
     """
+
+    reads = (SchemaCRF,)
 
     def __init__(self, width: int, hidden: int) -> None:
         super().__init__()
@@ -162,10 +193,7 @@ class SharedTyper(TypeNetwork):
 
     def score(self, batch: Batch) -> Tensor:
         emissions, states, slots = batch.encoding
-        # Each slot's path through a span: a B, and then an I for every other word.
-        words, sizes = batch.span_words
-        paths = make_runs(sizes, 2 * words + (positions(sizes) > 0))
-        tags = emissions[:, 1:].reshape(-1, batch.n_slots)
+        tags, paths = tag_paths(emissions, batch)
         spans, lines = self.spans.inputs(batch), batch.spans[:, 0].copy()
         return self.run("name", states, spans, tags, paths, batch.own_slots(slots), lines)
 

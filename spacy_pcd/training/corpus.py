@@ -11,15 +11,9 @@ from spacy.util import logger, minibatch
 
 from ..components.alignment import domain_name
 from ..formats.dataset import Dataset
-from ..formats.docbin import labelled_doc, open_docbin, plain_doc
-from ..formats.records import Record
+from ..formats.docbin import make_example, open_docbin, plain_doc
 
 SORTED_BATCHES = 8
-
-
-def make_example(nlp: Language, record: Record) -> Example:
-    predicted = plain_doc(nlp, record)
-    return Example(predicted, labelled_doc(predicted, record))
 
 
 class Corpus:

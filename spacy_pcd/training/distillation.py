@@ -15,13 +15,13 @@ from spacy.language import Language
 from tqdm import tqdm
 
 from ..formats.dataset import Dataset, ExamplesLike
+from ..formats.docbin import make_example
 from ..formats.records import Record, parse_record
 from ..formats.schemas import check_records
 from ..formats.texts import read_texts, unlabelled_record
 from ..models.lines import Line
 from ..report.comparison import Comparison
 from ..tagging import find_components, find_typer, tag_records
-from .corpus import make_example
 from .trainer import Trainer
 from .variation import Lessons
 

@@ -9,8 +9,8 @@ from spacy.language import Language
 
 from ..components.alignment import visible_words
 from ..components.entity import MAX_RIVALS
-from ..models.entity import MAX_SHOWN_PHRASES
 from ..models.lines import Line, WordSpan
+from ..models.schema_crf import MAX_SHOWN_PHRASES
 from ..schema import Domain, SlotValues
 
 SWAP_RATE = 0.5

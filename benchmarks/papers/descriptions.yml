@@ -1,0 +1,94 @@
+# The descriptions that Coach reworded. The general model reads them beside the names.
+snips_coach:
+  geographic_poi: geographic position
+  object_part_of_series_type: series
+  poi: position
+  party_size_description: person
+  party_size_number: number
+  object_select: this current
+  state: location
+  sort: type
+  object_location_type: location type
+  playlist_owner: owner
+  condition_description: weather
+  condition_temperature: temperature
+
+# Model-written, from each slot's name and its first value. `domain.slot` goes before `slot`.
+smp:
+  absIssue: 期号
+  area: 国家地区
+  artist: 演员
+  artistRole: 参演方式
+  author: 作者
+  awayName: 客队
+  category: 类别
+  code: 号码
+  content: 内容
+  datetime_date: 日期
+  datetime_time: 时间
+  decade: 年代
+  Dest: 到达地
+  dishName: 菜名
+  dynasty: 朝代
+  endLoc_area: 到达区县
+  endLoc_city: 到达城市
+  endLoc_poi: 到达地点
+  endLoc_province: 到达省份
+  episode: 集数
+  film: 电影名称
+  headNum: 号码开头
+  homeName: 主队
+  ingredient: 食材
+  keyword: 关键词
+  location_area: 所在区县
+  location_city: 所在城市
+  location_country: 所在国家
+  location_poi: 所在地点
+  location_province: 所在省份
+  media: 媒体
+  name: 名称
+  payment: 付费方式
+  popularity: 热门程度
+  queryField: 查询项目
+  questionWord: 疑问词
+  receiver: 转发对象
+  relIssue: 相对期数
+  resolution: 清晰度
+  scoreDescr: 评分
+  season: 季数
+  song: 歌曲名称
+  Src: 出发地
+  startDate_date: 出发日期
+  startDate_time: 出发时间
+  startLoc_area: 出发区县
+  startLoc_city: 出发城市
+  startLoc_poi: 出发地点
+  startLoc_province: 出发省份
+  subfocus: 天气项目
+  tag: 题材标签
+  target: 目标语言
+  teleOperator: 运营商
+  theatre: 电影院
+  timeDescr: 新旧
+  tvchannel: 电视频道
+  type: 类型
+  utensil: 厨具
+  yesterday: 过去日期
+  app.name: 应用名称
+  cinemas.name: 电影标题
+  contacts.name: 联系人姓名
+  email.name: 联系人姓名
+  epg.name: 节目名称
+  health.keyword: 疾病关键词
+  lottery.name: 彩票名称
+  match.name: 球队名称
+  message.name: 联系人姓名
+  music.artist: 歌手
+  novel.name: 小说名称
+  poetry.name: 诗词名称
+  radio.name: 电台名称
+  stock.name: 股票名称
+  telephone.name: 联系人姓名
+  tvchannel.name: 电视频道
+  video.name: 影视名称
+  website.name: 网站名称
