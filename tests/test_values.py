@@ -1,4 +1,5 @@
 from datetime import datetime
+from importlib.metadata import EntryPoint, EntryPoints
 
 import pytest
 from ferries import found, tag
@@ -26,6 +27,7 @@ CASES = {
         "5 hundred": 500,
         "3 trillion": None,
         "three quarters": None,
+        "5 100": None,
     },
     "ordinal": {"the third": 3, "second": 2, "21st": 21, "the last one": -1, "next": None},
     "money": {
@@ -39,6 +41,7 @@ CASES = {
         "A$20": None,
         "$10 $20": None,
         "1.000 euros": None,
+        "2 100 euros": None,
     },
     "boolean": {"Yes please": True, "off": False, "maybe": None},
     "date": {
@@ -72,6 +75,12 @@ CASES = {
         "2031-13-04": None,
         "3-5 March": None,
         "2 hours": None,
+        "1 hour": None,
+        "12 utc": None,
+        "1 decade": None,
+        "2 Monday": None,
+        "5 Sept.": "2031-09-05",
+        "September 5th": "2031-09-05",
     },
     "time": {
         "5pm": "17:00",
@@ -87,6 +96,7 @@ CASES = {
         "evening": None,
         "2 to 4 pm": None,
         "in 2 days": None,
+        "in one second": "09:00",
     },
     "duration": {
         "ninety minutes": 5400,
@@ -94,6 +104,9 @@ CASES = {
         "half an hour": 1800,
         "1h 30m": 5400,
         "thirty seconds": 30,
+        "thirty second": 30,
+        "a second": 1,
+        "one hour one second": 3601,
         "2 months": None,
         "a while": None,
     },
@@ -103,7 +116,12 @@ CASES = {
         "sam@": None,
     },
     "url": {"example.org/A?b": "https://example.org/A?b", "javascript:x": None},
-    "phone": {"+44 20 7946 0018": "+442079460018", "020 7946 0018": None, "call me": None},
+    "phone": {
+        "+44 20 7946 0018": "+442079460018",
+        "+44 20 7946 0018,5": None,
+        "020 7946 0018": None,
+        "call me": None,
+    },
 }
 
 
@@ -197,6 +215,14 @@ def test_a_type_of_ones_own(with_schema):
     spacy_pcd.value_types.register("port_code", func=lambda text, context: text[:3].upper())
     nlp = with_schema({"slots": {"destination": {"description": "city", "type": "port_code"}}})
     assert nlp("fly to Oslo")._.pcd_slots == {"destination": "OSL"}
+
+
+def test_a_type_from_an_entry_point_is_looked_up_once(monkeypatch):
+    slot = Slot("slot", type="pair")
+    installed = [EntryPoint("pair", "builtins:slice", "spacy_pcd_value_types")]
+    for entry_points in (installed, []):
+        monkeypatch.setattr("catalogue.AVAILABLE_ENTRY_POINTS", EntryPoints(entry_points))
+        assert value_of(slot, "Oslo", SATURDAY) == slice("Oslo", SATURDAY)
 
 
 def test_anchors_mean_the_values_ends():

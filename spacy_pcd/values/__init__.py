@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from datetime import datetime
+from functools import lru_cache
 from typing import Any
 
 import catalogue
@@ -10,7 +11,9 @@ from ..schema import Slot
 from . import contacts, dates, numbers
 from .context import Context
 
-value_types = catalogue.create("spacy_pcd", "value_types", entry_points=True)
+value_types = catalogue.create("spacy_pcd", "value_types")
+# With entry_points=True, each look-up would go through all the entry points of the environment.
+_installed_parser = lru_cache(maxsize=256)(value_types.get_entry_point)
 _BUILT_IN: dict[str, Callable[[str, Context], Any]] = {
     "number": numbers.parse_number,
     "ordinal": numbers.parse_ordinal,
@@ -28,9 +31,12 @@ for _name, _parser in _BUILT_IN.items():
 
 
 def get_parser(name: str) -> Callable[[str, Context], Any]:
+    if parser := _installed_parser(name):
+        return parser
     if name not in value_types:
+        known = value_types.get_all() | value_types.get_entry_points()
         raise ValueError(
-            f"unknown type {name!r}. Use one of {', '.join(value_types.get_all())}, "
+            f"unknown type {name!r}. Use one of {', '.join(known)}, "
             "or first register your own with spacy_pcd.value_types.register."
         )
     return value_types.get(name)

@@ -19,7 +19,12 @@ _RELATIVE = re.compile(
     rf"today|tonight|now|(?:day after )?tomorrow|(?:day before )?yesterday"
     rf"|in {_SPAN}|{_SPAN} (?:ago|from now)"
 )
-_ORDINAL, _MONTH = r"\d\d?(?:st|nd|rd|th)?", r"[a-z]{3,9}\.?"
+_ORDINAL = r"\d\d?(?:st|nd|rd|th)?"
+# Not any word: the library makes dates of "1 hour" and "12 utc" too.
+_MONTH = (
+    r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    r"|sept?|oct(?:ober)?|(?:sept|nov|dec)ember|nov|dec)\.?"
+)
 _WITH_MONTH_NAME = re.compile(
     rf"(?:{_ORDINAL}[ -]?(?:of )?{_MONTH}|{_MONTH} (?:the )?{_ORDINAL})(?:,?[ -](?:\d\d){{1,2}})?"
 )
@@ -118,9 +123,14 @@ def _library_date(text: str, today: date, order: str) -> date | None:
     return found.date() if found else None
 
 
+def _with_seconds(text: str) -> str:
+    """The library would read "thirty second" as 32nd."""
+    return with_digits(re.sub(r"(?i)\bsecond\b", "seconds", text))
+
+
 def parse_time(text: str, context: Context) -> str | None:
     """A time with minutes and no am or pm is read on a 24-hour clock. A bare "7" gives None."""
-    text = _LEADING.sub("", with_digits(text)).replace("’", "'")
+    text = _LEADING.sub("", _with_seconds(text)).replace("’", "'")
     wait = 0 if text == "now" else parse_duration(text[3:], context) if text[:3] == "in " else None
     if wait is not None:
         return f"{context.now + timedelta(seconds=wait):%H:%M}" if wait < 86400 else None
@@ -149,9 +159,9 @@ def parse_time(text: str, context: Context) -> str | None:
 
 def parse_duration(text: str, context: Context) -> int | float | None:
     """In seconds. Months and years have no fixed length, and give None."""
-    text = re.sub(r"^(?:a )?quarter (?:of an )?", "0.25 ", with_digits(text))
+    text = re.sub(r"^(?:a )?quarter (?:of an )?", "0.25 ", _with_seconds(text))
     text = re.sub(r"^(?:a )?half(?: an?)?[ -]", "0.5 ", text)
-    text = re.sub(r"\ban? (?!half)", "1 ", re.sub(r"(?<=\d) 2nd\b", " second", text))
+    text = re.sub(r"\ban? (?!half)", "1 ", text)
     total, done = Decimal(0), 0
     while done < len(text) <= MAX_LENGTH and (found := _DURATION_PART.match(text, done)):
         size = next((n for units, n in _SECONDS.items() if re.fullmatch(units, found["unit"])), 0)

@@ -21,6 +21,8 @@ _AMOUNT = re.compile(
     rf"(?P<sign>[-−+]?) ?(?P<digits>{NUMBER})(?P<half> and a half)?"
     rf"(?: ?(?P<word>dozen|k|grand)| (?P<scale>100|1(?:000){{1,3}}))?"
 )
+# The library writes "5 hundred" as "5 100". Typed like that, it is more likely 5,100.
+_SPACED_DIGITS = re.compile(r"\d\s+\d")
 _SCALES = (
     r"half|halve|quarter|third|(?:four|fif|six|seven|eigh|nin|ten)th"
     r"|dozen|grand|gross|score|k|m|mm|mn|mil|bn|tn|\w+illion|lakh|crore"
@@ -68,6 +70,8 @@ def read_amount(text: str) -> Decimal | None:
 
 def parse_number(text: str, context: Context) -> int | float | None:
     """Words that only say what is counted may follow: "four people" is 4."""
+    if _SPACED_DIGITS.search(text):
+        return None
     text = {"a": "1", "an": "1", "half": "0.5", "a half": "0.5"}.get(text.lower(), text)
     counted = re.fullmatch(rf"(.*?)(?: ?%| (?!(?:{_SCALES})s?$)[^\W\d]+)?", with_digits(text))
     number = read_amount(counted[1]) if counted else None
@@ -82,6 +86,8 @@ def parse_ordinal(text: str, context: Context) -> int | None:
 
 
 def parse_money(text: str, context: Context) -> dict[str, Any] | None:
+    if _SPACED_DIGITS.search(text):
+        return None
     text, currency = with_digits(text), None
     for code, (symbol, words) in _CURRENCIES.items():
         mark = rf"{re.escape(symbol)}|(?<![a-z])(?:{words})\b"
