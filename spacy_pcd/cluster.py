@@ -1,39 +1,60 @@
 """Tagging on Ray Data. Needs the extra `ray`."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 from spacy.language import Language
+from spacy.util import minibatch
 
 from .extras import require_extra
-from .formats.files import parse_json
+from .formats.files import json_lines, read_lines
 from .formats.texts import unlabelled_record
-from .tagging import tag_records
+from .tagging import find_typer, tag_records
+from .values import get_parser, value_types
 
 with require_extra("ray"):
     import pyarrow
     import ray
+    from ray.data.datasource import FileBasedDatasource
 
 ROWS_PER_BATCH = 1024
+
+
+class _JsonLines(FileBasedDatasource):
+    """Keeps records as text, because a table would give each the keys of all the others.
+
+    Ray's `read_text` holds a whole file, and also ends lines at U+2028, which JSON may contain.
+    """
+
+    def _read_stream(self, file: pyarrow.NativeFile, path: str) -> Iterator[pyarrow.Table]:
+        for batch in minibatch(json_lines(read_lines(file, path), path), ROWS_PER_BATCH):
+            yield pyarrow.Table.from_pylist(
+                [{"origin": origin, "line": json.dumps(item)} for origin, item in batch]
+            )
 
 
 class _Tagger:
     """Lives in a worker, which loads the pipeline once."""
 
-    def __init__(self, pipeline: "ray.ObjectRef[Language]", raw_lines: bool) -> None:
+    def __init__(
+        self, pipeline: "ray.ObjectRef[Language]", parsers: dict[str, Callable], raw_lines: bool
+    ) -> None:
+        for name, parser in parsers.items():  # the user's own were registered in another process
+            value_types.register(name, func=parser)
         self.nlp = ray.get(pipeline)
         self.raw_lines = raw_lines
 
     def __call__(self, table: pyarrow.Table) -> pyarrow.Table:
         rows = table.to_pylist()
         if self.raw_lines:
-            rows = [parse_json(row["text"].lstrip("\ufeff"), row["path"]) for row in rows]
-        records = (unlabelled_record(row, f"the row {str(row)[:80]}") for row in rows)
+            records = [unlabelled_record(json.loads(row["line"]), row["origin"]) for row in rows]
+        else:
+            records = [unlabelled_record(row, f"the row {str(row)[:80]}") for row in rows]
         tagged = list(tag_records(self.nlp, records))
         if self.raw_lines:
-            return pyarrow.table({"line": [json.dumps(row, ensure_ascii=False) for row in tagged]})
+            return pyarrow.table({"line": [json.dumps(row) for row in tagged]})
         # A column has one type, and values have many.
         for span in (span for row in tagged for span in row["spans"]):
             span["value"] = json.dumps(span["value"], ensure_ascii=False)
@@ -52,9 +73,11 @@ _SPANS = pyarrow.list_(
 
 
 def _map(dataset: Any, nlp: Language, workers: int | None, raw_lines: bool) -> Any:
+    domains = find_typer(nlp).schema.domains.values()
+    parsers = {slot.type: get_parser(slot.type) for d in domains for slot in d.slots if slot.type}
     return dataset.map_batches(
         _Tagger,
-        fn_constructor_args=(ray.put(nlp), raw_lines),
+        fn_constructor_args=(ray.put(nlp), parsers, raw_lines),
         batch_format="pyarrow",
         batch_size=ROWS_PER_BATCH,
         compute=ray.data.ActorPoolStrategy(min_size=1, max_size=workers),
@@ -71,16 +94,18 @@ def tag_dataset(dataset: "ray.data.Dataset", nlp: Language, workers: int | None 
 
 def tag_files(path: Path, nlp: Language, workers: int | None = None) -> Iterator[dict[str, Any]]:
     """Tag a JSON Lines or Parquet file, or a folder of them, and give the records in order."""
-    ray.data.DataContext.get_current().execution_options.preserve_order = True
+    context = ray.data.DataContext.get_current()
+    context.execution_options.preserve_order = True
+    context.raise_original_map_exception = True
     try:
         if path.suffix == ".parquet" or any(path.glob("*.parquet")):
             for row in tag_dataset(ray.data.read_parquet(str(path)), nlp, workers).iter_rows():
                 spans = [{**span, "value": json.loads(span["value"])} for span in row["spans"]]
                 yield {**row, "spans": spans}
         else:
-            # As text, because a table would give every record the keys of all the others.
-            lines = ray.data.read_text(str(path), include_paths=True)
+            lines = ray.data.read_datasource(_JsonLines(str(path)))
             for row in _map(lines, nlp, workers, raw_lines=True).iter_rows():
                 yield json.loads(row["line"])
     except ray.exceptions.RayTaskError as error:
-        raise ValueError(f"{path}: {str(error).strip().splitlines()[-1]}") from None
+        cause = str(error.cause)
+        raise ValueError(cause if path.name in cause else f"{path}: {cause}") from None
