@@ -3,6 +3,7 @@ import socket
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from http.client import HTTPConnection
 from urllib.error import HTTPError
 from urllib.request import Request, urlopen
 
@@ -15,13 +16,13 @@ from playwright.sync_api import expect
 import spacy_pcd
 from spacy_pcd.formats.records import Record
 from spacy_pcd.serve import worker
-from spacy_pcd.serve.app import create_app
+from spacy_pcd.serve.app import SERVER_OPTIONS, create_app
 
 
 @pytest.fixture(scope="module")
 def url():
     app = create_app(spacy_pcd.load(SCHEMA), local_only=True)
-    server = uvicorn.Server(uvicorn.Config(app, log_level="error"))
+    server = uvicorn.Server(uvicorn.Config(app, log_config=None, **SERVER_OPTIONS))
     with socket.create_server(("127.0.0.1", 0)) as listener:
         thread = threading.Thread(target=server.run, args=([listener],))
         thread.start()
@@ -85,6 +86,32 @@ def test_bad_requests_are_refused(url, body, status):
 
 def test_other_host_names_are_refused(url):
     assert call(f"{url}/health", headers={"Host": "elsewhere.example"})[0] == 400
+
+
+def test_an_offer_of_http2_is_declined_and_the_body_is_read(url):
+    connection = HTTPConnection(url.removeprefix("http://"))
+    offer = {"Connection": "Upgrade, HTTP2-Settings", "Upgrade": "h2c", "HTTP2-Settings": ""}
+    connection.request("POST", "/tag", b'{"text": "fly to Oslo"}', offer)
+    assert json.load(connection.getresponse())["slots"] == {"destination": "Oslo"}
+
+
+def test_a_client_that_hangs_up_is_no_error(url, caplog):
+    connection = HTTPConnection(url.removeprefix("http://"))
+    connection.request("POST", "/tag", b"{", {"Content-Length": "50"})
+    connection.sock.shutdown(socket.SHUT_WR)
+    assert connection.sock.recv(1) == b""
+    assert call(f"{url}/health")[0] == 200
+    assert [record.message for record in caplog.records if record.levelname == "ERROR"] == []
+
+
+def test_an_answered_job_no_longer_counts_as_waiting(general, monkeypatch):
+    monkeypatch.setattr(worker, "MAX_WAITING_CHARACTERS", worker.MIN_COST)
+    tagger, following = worker.Worker(general), []
+    first = tagger.submit([Record("fly to Kiel")], None)
+    first.add_done_callback(lambda _: following.append(tagger.submit([Record("Oslo")], None)))
+    tagger._jobs.put(None)
+    tagger._work()
+    assert len(following) == 1
 
 
 def test_overload_is_refused_and_what_was_accepted_is_finished(saved, monkeypatch):

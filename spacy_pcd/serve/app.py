@@ -1,4 +1,5 @@
 import asyncio
+import gc
 import json
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -22,6 +23,7 @@ with require_extra("serve"):
     from fastapi import FastAPI, HTTPException, Request
     from fastapi.middleware.trustedhost import TrustedHostMiddleware
     from fastapi.responses import FileResponse, JSONResponse
+    from starlette.requests import ClientDisconnect
 
 MAX_BODY_BYTES = 2**20
 MAX_RECORDS = 1000
@@ -31,6 +33,12 @@ MAX_SCHEMA_SLOTS = 500
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
 PAGE = Path(__file__).with_name("playground.html")
 PAGE_POLICY = "default-src 'self'; style-src 'unsafe-inline'; img-src data:"
+SERVER_OPTIONS: dict[str, Any] = {
+    "access_log": False,
+    # uvicorn would take httptools wherever it is installed. That sets no limit on headers, and
+    # loses the body of a request that offers HTTP/2, as Java's client does by default.
+    "http": "h11",
+}
 
 _RECORD = {
     "type": "object",
@@ -114,6 +122,8 @@ def create_app(nlp: Language, *, local_only: bool = False) -> FastAPI:
             return JSONResponse(tagged if is_list else tagged[0])
         except ValueError as error:
             raise HTTPException(422, str(error).encode(errors="replace").decode()) from None
+        except ClientDisconnect:  # or it would be logged as a fault of ours
+            raise HTTPException(400, "The body was cut short.") from None
         except Overloaded:
             raise HTTPException(503, "The server is busy.", {"Retry-After": "1"}) from None
 
@@ -152,4 +162,7 @@ async def _read_body(request: Request) -> str:
 
 def serve(nlp: Language, host: str, port: int) -> None:
     app = create_app(nlp, local_only=host in LOOPBACK)
-    uvicorn.run(app, host=host, port=port, access_log=False)
+    # Or each full collection would stall all requests while it walks torch's and spaCy's objects.
+    gc.collect()
+    gc.freeze()
+    uvicorn.run(app, host=host, port=port, **SERVER_OPTIONS)

@@ -56,8 +56,15 @@ class Worker:
             if self._waiting and self._waiting + cost > MAX_WAITING_CHARACTERS:
                 raise Overloaded
             self._waiting += cost
-        self._jobs.put(job := Job(records, schema, cost, Future()))
+        job = Job(records, schema, cost, Future())
+        # Ahead of the caller's callbacks, so that its next job does not count this one as waiting.
+        job.result.add_done_callback(lambda _: self._release(cost))
+        self._jobs.put(job)
         return job.result
+
+    def _release(self, cost: int) -> None:
+        with self._lock:
+            self._waiting -= cost
 
     def _work(self) -> None:
         is_open = True
@@ -76,8 +83,6 @@ class Worker:
             for schema in dict.fromkeys(job.schema for job in wanted):
                 with self._using(schema):
                     self._tag([job for job in wanted if job.schema is schema])
-            with self._lock:
-                self._waiting -= cost
 
     def _tag(self, jobs: list[Job]) -> None:
         records = [record for job in jobs for record in job.records]
