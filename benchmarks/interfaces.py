@@ -5,11 +5,12 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
+from functools import partial
 from http.client import HTTPConnection
-from itertools import cycle
+from itertools import cycle, takewhile
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -21,7 +22,10 @@ from spacy.language import Language
 from .results import PIPELINES
 
 CLIENTS = 32
-LOAD_SECONDS = 60
+TURNS = 6
+LOAD_SECONDS_PER_TURN = 10
+TEXTS_ALONE = 50
+TEXTS_PIPED = 1000
 IMPORT = """
 import time, spacy
 t = time.perf_counter(); import spacy_pcd.components.typer, spacy_pcd.models.architectures
@@ -86,29 +90,67 @@ def _server(model: Path) -> Iterator[int]:
             process.terminate()
 
 
-def _ask(port: int, texts: Sequence[str], duration: float) -> list[tuple[int, float]]:
-    """Send one text after another. Gives each answer's status and seconds."""
-    connection, answers, end = HTTPConnection("127.0.0.1", port), [], time.perf_counter() + duration
-    for text in cycle(texts):
-        if (started := time.perf_counter()) > end:
-            break
-        connection.request("POST", "/tag", json.dumps({"text": text}).encode())
-        response = connection.getresponse()
-        response.read()
-        answers.append((response.status, time.perf_counter() - started))
-    return answers
+def _post(connection: HTTPConnection, text: str) -> int:
+    connection.request("POST", "/tag", json.dumps({"text": text}).encode())
+    response = connection.getresponse()
+    response.read()
+    return response.status
 
 
-def _serving(model: Path, texts: Sequence[str]) -> dict[str, Any]:
-    with _server(model) as port, ThreadPoolExecutor(CLIENTS) as pool:
-        alone = median(took for _, took in _ask(port, texts, 3))
-        each = pool.map(lambda i: _ask(port, texts[i::CLIENTS], LOAD_SECONDS), range(CLIENTS))
-        statuses = [status for answers in each for status, _ in answers]
+def _milliseconds(tag: Callable[[str], Any], text: str) -> float:
+    started = time.perf_counter()
+    tag(text)
+    return 1000 * (time.perf_counter() - started)
+
+
+def _lone_requests(nlp: Language, port: int, texts: Sequence[str]) -> dict[str, float]:
+    """The pipeline and the server take turns on the same texts, as the machine's speed drifts."""
+    direct: list[float] = []
+    served: list[float] = []
+    with closing(HTTPConnection("127.0.0.1", port)) as connection:
+        for turn in range(TURNS):
+            part = texts[turn * TEXTS_ALONE : (turn + 1) * TEXTS_ALONE]
+            for times, tag in ((direct, nlp), (served, partial(_post, connection))):
+                for text in part:  # so that neither meets these words for the first time
+                    tag(text)
+                times += (_milliseconds(tag, text) for text in part)
+    added = (a - b for a, b in zip(served, direct, strict=True))
     return {
-        "milliseconds for a lone request": round(1000 * alone, 2),
-        f"requests a second from {CLIENTS} clients": round(len(statuses) / LOAD_SECONDS),
-        "errors": len(statuses) - statuses.count(200),
+        "milliseconds for a lone request": round(median(served), 2),
+        "milliseconds for the pipeline alone": round(median(direct), 2),
+        "milliseconds added": round(median(added), 2),
     }
+
+
+def _keep_asking(port: int, end: float, texts: Sequence[str]) -> list[int]:
+    """Send one text after another, and get the answers' statuses."""
+    with closing(HTTPConnection("127.0.0.1", port)) as connection:
+        in_time = takewhile(lambda _: time.perf_counter() < end, cycle(texts))
+        return [_post(connection, text) for text in in_time]
+
+
+def _under_load(nlp: Language, port: int, texts: Sequence[str]) -> dict[str, float]:
+    """The clients take turns with `nlp.pipe`."""
+    shares = [texts[i::CLIENTS] for i in range(CLIENTS)]
+    piped, served, errors = [], [], 0
+    with ThreadPoolExecutor(CLIENTS) as pool:
+        for _ in range(TURNS):
+            piped.append(_pipe_speed(nlp, texts[:TEXTS_PIPED]))
+            started = time.perf_counter()
+            ask = partial(_keep_asking, port, started + LOAD_SECONDS_PER_TURN)
+            statuses = [status for answers in pool.map(ask, shares) for status in answers]
+            served.append(len(statuses) / (time.perf_counter() - started))
+            errors += len(statuses) - statuses.count(200)
+    return {
+        f"requests a second from {CLIENTS} clients": round(median(served)),
+        "nlp.pipe": round(median(piped)),
+        "errors": errors,
+    }
+
+
+def _serving(nlp: Language, model: Path, texts: Sequence[str]) -> dict[str, float]:
+    with _server(model) as port:
+        return _lone_requests(nlp, port, texts) | _under_load(nlp, port, texts)
 
 
 def measure(general: Language, texts: Sequence[str], with_server: bool) -> dict[str, Any]:
@@ -128,7 +170,7 @@ def measure(general: Language, texts: Sequence[str], with_server: bool) -> dict[
             },
         }
         if with_server:
-            results["server"] = _serving(model, texts)
+            results["server"] = _serving(general, model, texts)
     return results
 
 
