@@ -125,10 +125,11 @@ class PhraseIndex:
     def find_patterns(self, words: Sequence[str], spaces: Sequence[bool]) -> Iterator[Match]:
         if not self._patterns:
             return
-        spaced = _spaced(words, spaces)
-        text = "".join(spaced)
+        # As bytes, because RE2 would encode a whole text again for each search.
+        spaced = [word.encode() for word in _spaced(words, spaces)]
+        text = b"".join(spaced)
         starts = list(accumulate(map(len, spaced), initial=0))
-        ends = {starts[i] + len(word): i + 1 for i, word in enumerate(words)}
+        ends = {starts[i] + len(word.encode()): i + 1 for i, word in enumerate(words)}
         for slot, pattern in self._patterns.items():
             # In a whole text, ^ and $ would mean its ends and not the value's.
             search, i = compile_pattern(_ANCHOR.sub(r"\1", pattern)).search, 0

@@ -16,6 +16,7 @@ from ..models.pretrained import load_pretrained
 from ..models.wrapper import get_network
 from ..schema import DEFAULT_DOMAIN, Domain, Schema, SchemaLike
 from .alignment import Gold, domain_name, report_off_edges
+from .transport import cache_msgpack_plugins
 
 FORMAT = 1
 TRAINING_WORDS_PER_BATCH = 2048
@@ -34,6 +35,7 @@ class SlotPipe(TrainablePipe):
     ) -> None:
         if not 0 <= threshold <= 1:
             raise ValueError(f"{name}: threshold must be between 0 and 1, not {threshold}.")
+        cache_msgpack_plugins()
         self.vocab = vocab
         self.model = model
         self.name = name

@@ -8,7 +8,7 @@ from spacy.tokens import Doc
 
 from ..models.entity import EntityNetwork
 from ..models.lines import Line
-from ..models.network import to_numpy
+from ..models.network import probabilities
 from ..models.rows import IMPOSSIBLE, to_tensors
 from ..schema import DEFAULT_DOMAIN, Schema
 from .attributes import REQUESTED, given_domain
@@ -38,7 +38,7 @@ def choose_domains(
     for row, i in enumerate(sums):
         if requested := docs[i].user_data.get(REQUESTED):
             logits[row, _without(schema, requested)] = IMPOSSIBLE
-    for i, scores in zip(sums, to_numpy(logits.softmax(1)).tolist(), strict=True):
+    for i, scores in zip(sums, probabilities(logits).tolist(), strict=True):
         best = [None, *names][scores.index(max(scores))]
         choices[i] = Choice(best, dict(zip(names, scores[1:], strict=True)))
     return choices

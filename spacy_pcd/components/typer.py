@@ -14,7 +14,7 @@ from thinc.api import Model
 from ..formats.schemas import read_schema
 from ..models.batch import Batch, Encoding
 from ..models.lines import Line, Window, WordSpan, batch_for_prediction, cut_windows
-from ..models.network import to_numpy
+from ..models.network import probabilities
 from ..schema import Domain, SchemaLike, Slot
 from ..values import Context, read_now, value_of
 from .alignment import set_domain, visible_words
@@ -121,7 +121,7 @@ class SpanTyper(SlotPipe):
         shared = self._shared_finder()
         sees_hints = shared and shared.network.reads_schema
         for windows in batch_for_prediction(self.windows([one.line for one in typed])):
-            types, at = to_numpy(self.model.predict(self.make_batch(windows)).softmax(1)), 0
+            types, at = probabilities(self.model.predict(self.make_batch(windows))), 0
             for window in windows:
                 rows, at = types[at : at + len(window.spans)], at + len(window.spans)
                 rows = rows if sees_hints else favour_slots(window, rows)

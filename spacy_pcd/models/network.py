@@ -4,6 +4,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
+from thinc.api import NumpyOps
 from torch import Tensor, nn
 
 from .batch import Batch
@@ -105,3 +106,8 @@ class Network(nn.Module):
 
 def to_numpy(tensor: Tensor) -> np.ndarray:
     return tensor.numpy(force=True)
+
+
+def probabilities(logits: Tensor) -> np.ndarray:
+    """torch's softmax wakes its threads, which then spin on the cores that ONNX Runtime needs."""
+    return NumpyOps().softmax(to_numpy(logits))
