@@ -22,7 +22,7 @@ from .training import load_config, train_systems
 
 CONFIGS = {"STL": "stl", "STL+FB": "stl_fb", "MTL-FSN": "mtl_fsn", "H-MTL": "h_mtl"}
 TASKS = {"": (), "N": ("ner",), "S": ("semtag",), "both": ("ner", "semtag")}
-STEPS = {10: 1500, 20: 2000, 40: 2500, 100: 3500}  # by percent of the training lines
+STEPS = {10: 800, 20: 1000, 40: 1300, 100: 2000}  # by percent of the training lines
 CONCEPTS = {
     "atis": {"locations": ("fromloc", "toloc", "stoploc"), "organisations": ("airline_name",)},
     "mit_restaurant": {"locations": ("location",)},

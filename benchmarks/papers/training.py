@@ -21,6 +21,8 @@ Systems = Mapping[str, Sequence[str]]  # the components of each
 
 
 def load_config(name: str, overrides: dict[str, Any]) -> Config:
+    # The papers name no clipping, and on a GPU it waits for each parameter's norm in turn.
+    overrides = {"training.optimizer.grad_clip": 0.0} | overrides
     return spacy.util.load_config(ROOT / "configs" / f"{name}.cfg", overrides=overrides)
 
 

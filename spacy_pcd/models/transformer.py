@@ -40,6 +40,8 @@ _CHECKPOINT_NAMES = {
     "intermediate.dense": "expand",
     "output.dense": "shrink",
     "output.LayerNorm": "output_norm",
+    ".gamma": ".weight",  # as the first BERT models name their norms' parameters
+    ".beta": ".bias",
 }
 
 
