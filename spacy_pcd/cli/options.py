@@ -68,9 +68,17 @@ def open_pipeline(
     if model is None:
         nlp = load(schema or [name.strip() for name in (slots or "").split(",") if name.strip()])
     elif Path(model, "config.cfg").is_file() or spacy.util.is_package(model):
-        find_typer(nlp := spacy.load(model))
+        find_typer(nlp := _load_saved(model))
     else:
         raise ValueError(f"{model} is neither a saved pipeline nor an installed one.")
     if threshold is not None:
         set_threshold(nlp, threshold)
     return nlp
+
+
+def _load_saved(model: str) -> Language:
+    try:
+        return spacy.load(model)
+    except Exception as error:  # spaCy's errors for its own files name neither them nor the folder
+        cause = str(error).strip() or type(error).__name__
+        raise ValueError(f"{model} cannot be opened: {cause}") from error

@@ -3,7 +3,7 @@
 import json
 import zlib
 from collections.abc import Iterable, Iterator
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,7 @@ from srsly.msgpack import Unpacker
 from .findings import Findings
 from .records import Record, parse_record
 
+MAX_DOCBIN_BYTES = 2 * 2**30  # unpacked; about 20 million tokens
 # A record's keys in a Doc's user data. Those that the components read are its `._` attributes.
 _USER_DATA: dict[str, Any] = {
     key: ("._.", f"pcd_{key}", None, None) for key in ("domain", "requested", "now")
@@ -57,10 +58,22 @@ def labelled_doc(plain: Doc, record: Record) -> Doc:
 
 
 def open_docbin(path: Path) -> DocBin:
+    data = path.read_bytes()
     try:
-        return DocBin().from_disk(path)
+        if not _unpacks_past_limit(data):
+            return DocBin().from_bytes(data)
     except (ValueError, KeyError, TypeError, zlib.error):
         raise ValueError(f"{path}: not a DocBin, or a damaged one.") from None
+    raise ValueError(
+        f"{path}: over {MAX_DOCBIN_BYTES // 2**30} GB when unpacked. Split it into several files."
+    )
+
+
+def _unpacks_past_limit(data: bytes) -> bool:
+    """Unpack small pieces and keep none, as each may grow a thousandfold."""
+    unpack, step = zlib.decompressobj().decompress, 2**12
+    sizes = (len(unpack(data[i : i + step])) for i in range(0, len(data), step))
+    return any(total > MAX_DOCBIN_BYTES for total in accumulate(sizes))
 
 
 def read_docbin(path: Path, found: Findings) -> Iterator[Record]:
@@ -89,7 +102,10 @@ def read_docbin(path: Path, found: Findings) -> Iterator[Record]:
             group = groups.get("pcd") or groups.get("sc") or ()
             spans = [[span.start_char, span.end_char, span.label_] for span in group]
         unpacker.feed(docs.user_data[i] if docs.user_data and docs.user_data[i] else _NO_DATA)
-        data = _context(unpacker.unpack(), docs.cats[i])
+        try:
+            data = _context(unpacker.unpack(), docs.cats[i])
+        except ValueError as error:
+            raise ValueError(f"{origin}: its user data cannot be read ({error}).") from None
         yield parse_record({"text": text, **data, "spans": spans}, origin, found)
 
 
