@@ -1,6 +1,11 @@
 import json
+import multiprocessing
+import resource
+import shutil
+import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import spacy
@@ -111,6 +116,71 @@ def test_a_failure_half_way_leaves_the_old_output(run, saved, tmp_path):
     result = run("tag", "--model", saved, "--output", "out.jsonl", "--force", input=lines, code=1)
     assert "line 2001: not JSON" in result.stderr
     assert (tmp_path / "out.jsonl").read_text() == "old"
+
+
+WRITERS = [
+    "fit lines.jsonl --output model",
+    "distill --model model --input lines.jsonl --output model",
+    "convert lines.jsonl --output old.jsonl --schema-output old.yml",
+    "convert lines.jsonl --output old.spacy",
+]
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.fixture
+def earlier(run, paper, saved, tmp_path, monkeypatch):
+    """The outputs of earlier runs. Training is left out, as it writes nothing."""
+    monkeypatch.setattr("spacy_pcd.general.fitting.fit", lambda *args, **options: paper)
+    monkeypatch.setattr("spacy_pcd.training.distillation.distill", lambda *args, **options: paper)
+    shutil.copytree(saved, tmp_path / "model")
+    for name in ("old.jsonl", "old.spacy", "old.yml"):
+        (tmp_path / name).write_text("old")
+    return contents(tmp_path)
+
+
+def with_no_room(work, on_signal):
+    """Get the exit code of a process in which a write past 300 bytes fails, or kills it."""
+
+    def limited():
+        signal.signal(signal.SIGXFSZ, on_signal)
+        sys.dont_write_bytecode = True
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (300, 300))
+        work()
+
+    process = multiprocessing.get_context("fork").Process(target=limited)
+    process.start()
+    process.join()
+    return process.exitcode
+
+
+@pytest.mark.parametrize("command", WRITERS)
+def test_a_full_disk_leaves_the_earlier_output(run, earlier, tmp_path, command):
+    def work():
+        assert "was not written: File too large" in run(*command.split(), "--force", code=1).stderr
+
+    assert with_no_room(work, signal.SIG_IGN) == 0
+    assert contents(tmp_path) == earlier
+
+
+@pytest.mark.parametrize("command", WRITERS)
+def test_a_kill_while_writing_leaves_the_earlier_output(run, earlier, tmp_path, command):
+    assert with_no_room(lambda: run(*command.split(), "--force"), signal.SIG_DFL) == -signal.SIGXFSZ
+    assert contents(tmp_path).items() > earlier.items()  # and the hidden, unfinished output
+
+
+def test_an_interrupt_between_two_moves_puts_the_earlier_pipeline_back(
+    run, earlier, tmp_path, monkeypatch
+):
+    def interrupt(*paths):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Path, "replace", interrupt)
+    run(*WRITERS[0].split(), "--force", code=130)
+    assert contents(tmp_path) == earlier
 
 
 def test_it_is_a_spacy_command(saved):

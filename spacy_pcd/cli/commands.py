@@ -242,6 +242,7 @@ def convert(
             file.write(write_docbin(progress(dataset.records, "Writing"), language))
         else:
             file.writelines(json_line(record.to_dict()) for record in dataset.records)
+        file.flush()  # a full disk must show before the schema takes its place
 
 
 @app.command()

@@ -1,5 +1,6 @@
 """Outputs that appear whole or not at all, and replace nothing unasked."""
 
+import errno
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,12 +8,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO
 
-import srsly
 import typer
 
+from ..formats.files import parse_json
 from .options import printable
 
 _ENCODER = json.JSONEncoder(ensure_ascii=False, default=str)  # Parquet has dates
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def _check_free(path: Path, force: bool) -> None:
@@ -20,7 +22,8 @@ def _check_free(path: Path, force: bool) -> None:
     if names and not names >= {"meta.json", "config.cfg"}:
         raise ValueError(f"{path} exists and is not a pipeline. Choose another output.")
     if names:
-        components = srsly.read_json(path / "meta.json").get("components", ())
+        meta = path / "meta.json"
+        components = parse_json(meta.read_text("utf-8"), str(meta)).get("components", ())
         if foreign := sorted(
             names - {"meta.json", "config.cfg", "tokenizer", "vocab", *components}
         ):
@@ -36,11 +39,20 @@ def _staged(path: Path, force: bool) -> Iterator[Path]:
     _check_free(path, force)
     path.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=path.parent, prefix=".spacy-pcd-") as folder:
-        yield Path(folder, "new")
-        _check_free(path, force)  # again, as the work may have taken long
-        if path.is_dir():
-            path.rename(Path(folder, "old"))
-        Path(folder, "new").replace(path)
+        new, old = Path(folder, "new"), Path(folder, "old")
+        try:
+            yield new
+            _check_free(path, force)  # again, as the work may have taken long
+            if path.is_dir():
+                path.rename(old)
+            new.replace(path)
+        except OSError as error:
+            if error.errno in _NO_ROOM:
+                raise OSError(f"{path} was not written: {error.strerror}.") from None
+            raise
+        finally:
+            if old.exists() and new.exists():  # stopped between the two moves
+                old.rename(path)
 
 
 @contextmanager
