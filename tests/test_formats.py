@@ -48,6 +48,7 @@ FILES = {
     "keys.jsonl": {"text": TEXT, "nlu": 1, "answer": "b", "spans": [], "ents": [SPAN]},
     "table.csv": "text,intent\ngo to [Le Havre](port),go\n",
     "excel.csv": 'My examples;;\n;;\nID;Utterance ;\n1;"go to [Le Havre](port)";\n;;\n',
+    "fenced.csv": "```csv\ntext,intent\ngo to [Le Havre](port),go\n```\n",
     "table.tsv": "intent\ttext\ngo\tgo to [Le Havre](port)\n",
     "marked.txt": "go to [Le Havre](port)\n",
 }
@@ -236,6 +237,17 @@ def test_the_summary_says_what_was_adjusted():
     assert dataset.summary().startswith("Lines: 3. Spans: 4. Slots: 2.")
 
 
+def test_the_summary_names_labels_that_look_alike():
+    labels = ["port", "Port ", "port", "day"]
+    dataset = Dataset([{"text": "Oslo", "spans": [[0, 4, label]]} for label in labels])
+    assert list(dataset.notes().values()) == [["example 2 ('Port ' and 'port')"]]
+
+
+def test_blanks_do_not_reach_the_derived_schema(tmp_path):
+    table = 'text\trequested\n[Oslo]{"entity": "port", "value": " "}\tday,\n'
+    assert slots(Dataset(write(tmp_path, "a.tsv", table))) == {"port": {}, "day": {}}
+
+
 @pytest.mark.parametrize(
     ("name", "text", "message"),
     [
@@ -260,6 +272,12 @@ def test_the_summary_says_what_was_adjusted():
         ("a.yml", "nlu:\n- intent: a\n  examples: >\n    - b\n    - c\n", "line 3: '>' joins"),
         ("a.spacy", "not one", "not a DocBin"),
         ("a.zip", "not one", "cannot be read"),
+        ("a.json", '[\n {"text":\n "a ], ["},\n\n {"text": 3}\n]', "line 5, item 2: expected"),
+        ("a.json", '[{"text": "a"}, {"text": 3}]', "line 1, item 2: expected"),
+        ("a.csv", "text\nhi\0\n", "line 2: .* NUL"),
+        ("a.txt", '[a]{"entity": "\\ud800"}', "line 1: expected an entity"),
+        pytest.param("a.txt", '[a]{"a": ' + "[" * 5000 + "}", "line 1: expected an", id="deep"),
+        ("a.yml", "\n", "the file is empty"),
         ("a.txt", "just some words\n", "no known format"),
     ],
 )

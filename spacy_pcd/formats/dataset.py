@@ -9,6 +9,7 @@ from typing import Any
 
 import spacy
 
+from ..phrases import exact_key
 from ..schema import Schema
 from . import annotations, dialogflow, docbin, markup, rasa, snips, table, tags
 from .derivation import derive_schema
@@ -108,6 +109,8 @@ class Dataset:
             raise ValueError(f"{path}: no such file or folder.")
         if not path.is_dir() or dialogflow.is_agent_folder(path):
             if not (kind := format or recognise(file := File(path))):
+                if not "".join(file.lines).strip():
+                    raise ValueError(f"{path}: the file is empty.")
                 raise ValueError(
                     f"{path}: no known format of labelled examples. Name it with --format: "
                     f"{', '.join(READERS)}."
@@ -157,6 +160,10 @@ class Dataset:
                 for record in self.records
                 if not record.spans and any(map(record.data.get, _LABEL_KEYS))
             ],
+            "labels and domains that differ from another only in case or spacing, kept apart": [
+                *_near_twins((s.label, r) for r in self.records for s in r.spans),
+                *_near_twins((r.domain, r) for r in self.records if r.domain),
+            ],
             "lines with overlapping spans, of which training uses the longest": overlaps,
             "spans that start or end inside a token, which training widens": self.off_edges,
         }
@@ -183,6 +190,17 @@ def _recognise_in_folder(file: File, format: str | None) -> str | None:
         kind = format or recognise(file)
         return None if kind == "csv" and not table.find_header(file.lines, file.name) else kind
     return None
+
+
+def _near_twins(uses: Iterable[tuple[str, Record]]) -> Iterator[str]:
+    """Where each further spelling of a name is first used."""
+    origins: dict[str, str] = {}
+    for name, record in uses:
+        origins.setdefault(name, record.origin)
+    spellings: dict[str, str] = {}
+    for name, origin in origins.items():
+        if (first := spellings.setdefault(exact_key(name), name)) != name:
+            yield f"{origin} ({name!r} and {first!r})"
 
 
 def _intent_as_domain(record: Record) -> Record:

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from datetime import datetime
+from itertools import pairwise
 
 from ..phrases import compile_pattern, exact_key
 from ..schema import DEFAULT_DOMAIN, Domain, Schema, Slot
@@ -35,9 +36,9 @@ def derive_schema(records: Sequence[Record], found: Findings) -> Schema:
     for record in records:
         labels = [span.label for span in record.spans]
         names[record.domain or DEFAULT_DOMAIN].update(dict.fromkeys([*labels, *record.requested]))
-        for i, (start, end, label) in enumerate(record.spans):
+        for start, end, label in record.spans:
             seen[label][record.text[start:end]] += 1
-            repeats[label] += label in labels[:i]
+        repeats.update(a for a, b in pairwise(sorted(labels)) if a == b)
     in_use = dict.fromkeys(name for group in names.values() for name in group)
     unused = [name for name in found.entity_names if name not in in_use]
     if len(names) <= 1:

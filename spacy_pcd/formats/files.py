@@ -9,8 +9,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, BinaryIO
 
+MAX_DEPTH = 100
+TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep."
 _UNDECODED = re.compile("[\0\udc80-\udcff]")
 _JSON_START = re.compile(r'\s*(\{|\[\s*[\[\]{"])')
+_BEFORE_ITEM = re.compile(r"\s*[\[,]\s*")
 
 
 class Text(str):
@@ -31,24 +34,49 @@ def read_lines(file: BinaryIO, name: str) -> Iterator[str]:
     lines = io.TextIOWrapper(file, "utf-8-sig", "surrogateescape", newline="")
     try:
         for number, line in enumerate(lines, 1):
-            if _UNDECODED.search(line):
-                raise ValueError(f"{name}, line {number}: not UTF-8. Save the file as UTF-8.")
+            if found := _UNDECODED.search(line):
+                cause = "not UTF-8, or has a NUL character" if found[0] == "\0" else "not UTF-8"
+                raise ValueError(f"{name}, line {number}: {cause}. Save the file as UTF-8.")
             yield line
     finally:
         if not file.closed:
             lines.detach()
 
 
+def is_too_deep(value: Any) -> bool:
+    level = [[value]]
+    for _ in range(MAX_DEPTH + 1):
+        level = [
+            part
+            for whole in level
+            for part in (whole.values() if isinstance(whole, dict) else whole)
+            if isinstance(part, (dict, list))
+        ]
+    return bool(level)
+
+
 def parse_json(text: str, name: str, first_line: int = 1, **options: Any) -> Any:
     try:
-        return json.loads(text, **options)
+        value = json.loads(text, **options)
     except json.JSONDecodeError as error:
         where = f"{name}, line {first_line + error.lineno - 1}"
         raise ValueError(f"{where}: not JSON ({error.msg}, column {error.colno}).") from error
     except RecursionError:
-        raise ValueError(f"{name}, line {first_line}: nested too deeply.") from None
+        raise ValueError(f"{name}, line {first_line}: {TOO_DEEP}") from None
     except ValueError as error:
         raise ValueError(f"{name}: {error}") from None
+    if text.count("[") + text.count("{") > MAX_DEPTH and is_too_deep(value):
+        raise ValueError(f"{name}, line {first_line}: {TOO_DEEP}")
+    return value
+
+
+def _item_lines(text: str) -> Iterator[int]:
+    """The line on which each item of a sound JSON list starts."""
+    skip, line, start, end = json.JSONDecoder().raw_decode, 1, 0, 0
+    while gap := _BEFORE_ITEM.match(text, end):
+        line += text.count("\n", start, start := gap.end())
+        yield line
+        end = skip(text, start)[1]
 
 
 def json_lines(lines: Iterable[str], name: str) -> Iterator[tuple[str, Any]]:
@@ -104,7 +132,9 @@ class File:
                 return list(json_lines(self.lines, self.name))
             raise
         if isinstance(value, list) and not (value and isinstance(value[0], str)):
-            return [(f"{self.name}, item {i}", item) for i, item in enumerate(value, 1)]
+            # The item as well, as exports are often one line.
+            numbered = enumerate(zip(value, _item_lines(text), strict=False), 1)
+            return [(f"{self.name}, line {line}, item {i}", item) for i, (item, line) in numbered]
         first = next(i for i, line in enumerate(self.lines, 1) if line.strip())
         return [(f"{self.name}, line {first}", value)]
 

@@ -5,18 +5,18 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from .files import File, expecting
+from .files import File, expecting, parse_json
 from .findings import Findings
 from .records import Record, parse_record
 
 MARKED = re.compile(r"\[([^\[\]]+)\](?:\((?!\w+://)([^()]+)\)|(\{[^{}]+\})|(\[\s*\{[^\[\]]+\]))")
-_BROKEN = re.compile(r"\](?:\((?!\w+://)|\{| \(\w+\))|\[[^\[\]]*\w\(\w+\)[^\[\]]*$")
+_BROKEN = re.compile(r"\](?:\((?!\w+://)|\{| \(\w+\))|\[(?=[^\[\]]*+$)[^\[\]]*\w\(\w+\)")
 
 
 def label_of(entity: dict[str, Any], text: str, origin: str, found: Findings) -> str:
     """Get the slot of a Rasa entity, and keep the value that its text stands for."""
     name, role, value = entity["entity"], entity.get("role"), entity.get("value")
-    if value not in (None, "", text):
+    if value not in (None, text) and str(value).strip():
         found.entity(name, origin).add_value(str(value), [text])
     if entity.get("group"):
         found.note("entities whose group was left out", origin)
@@ -43,7 +43,8 @@ def _entities(short: str | None, as_json: str) -> list[dict[str, Any]]:
         name, _, value = short.partition(":")
         return [{"entity": name.strip(), "value": value.strip()}]
     try:
-        entities = json.loads(as_json)
+        entities = parse_json(as_json, "")
+        json.dumps(entities, ensure_ascii=False).encode()  # an escape may be half a character
     except ValueError:
         raise TypeError from None
     return entities if isinstance(entities, list) else [entities]

@@ -9,7 +9,7 @@ from .findings import Findings
 from .markup import label_of, parse_markup
 from .records import Record, parse_record
 
-HEADING = re.compile(r"##\s*(intent|synonym|regex|lookup):\s*(.*\S)")
+HEADING = re.compile(r"##\s*(intent|synonym|regex|lookup):\s*+(.*\S)")
 _SLOT_TYPES = {"float": "number", "bool": "boolean"}
 
 

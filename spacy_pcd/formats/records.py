@@ -1,11 +1,17 @@
 """The record of one text, which every reader gives."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from ..values import read_now
 from .findings import Findings
+
+# spaCy's tokenizer takes marks off a word one by one, and reads the rest again each time.
+MAX_MARKS_IN_A_ROW = 1000
+_MARK = r"(?:[^\w\s]|_)"
+_TOO_MANY_MARKS = re.compile(f"(?<!{_MARK}){_MARK}{{{MAX_MARKS_IN_A_ROW + 1}}}")
 
 
 class CharSpan(NamedTuple):
@@ -40,6 +46,11 @@ def parse_record(data: Any, origin: str, found: Findings | None = None) -> Recor
         text.encode()
     except UnicodeEncodeError as error:
         raise ValueError(f"{origin}: character {error.start} is half a surrogate pair.") from None
+    if len(text) > MAX_MARKS_IN_A_ROW and (marks := _TOO_MANY_MARKS.search(text)):
+        raise ValueError(
+            f"{origin}: over {MAX_MARKS_IN_A_ROW:,} punctuation marks or symbols in a row, "
+            f"from character {marks.start()}."
+        )
     if domain is not None and not isinstance(domain, str):
         raise ValueError(f'{origin}: "domain" must be a string, not {domain!r}.')
     if not isinstance(spans, list | tuple):
@@ -62,7 +73,7 @@ def _parse_span(data: Any, text: str, origin: str, found: Findings) -> CharSpan:
     is_mapping = isinstance(data, Mapping)
     parts = [data.get(key) for key in CharSpan._fields] if is_mapping else data
     if not isinstance(parts, list | tuple) or not _is_span(parts):
-        raise ValueError(f"{origin}: a span needs a start, an end and a label, not {data!r}.")
+        raise ValueError(f"{origin}: a span needs two integer offsets and a label, not {data!r}.")
     start, end, label = parts[0], parts[1], str(parts[2])
     said = data.get("text") if is_mapping else None
     if isinstance(said, str) and _ink(said) != _ink(text[start:end]):

@@ -15,6 +15,7 @@ from .files import File, parse_json
 from .records import Record
 
 MAX_SLOTS = 10_000
+MAX_VALUES = 1_000_000  # with synonyms and examples
 _YAML_NULLS = ("", "~", "null")
 _FLAGS = {"true": True, "yes": True, "false": False, "no": False}
 
@@ -22,7 +23,7 @@ _FLAGS = {"true": True, "yes": True, "false": False, "no": False}
 def read_schema(source: SchemaLike) -> Schema:
     """Get a schema from a file or a value. A bad one raises a ValueError that names the entry."""
     if isinstance(source, Schema):
-        return source
+        return _within_limits(source)
     if not isinstance(source, str | Path):
         return _parse(source)
     file = File(Path(source))
@@ -56,7 +57,7 @@ def check_records(schema: Schema, records: Iterable[Record]) -> None:
 def schema_as_text(schema: Schema, suffix: str) -> str:
     """Write JSON for ".json", and otherwise YAML."""
     data = schema.to_dict()
-    if list(schema.domains) == [DEFAULT_DOMAIN]:
+    if list(schema.domains) == [DEFAULT_DOMAIN] and not schema.all_slots.description:
         data["slots"] = data.pop("domains")[DEFAULT_DOMAIN]["slots"]
     if suffix.lower() == ".json":
         return json.dumps(data, indent=2, ensure_ascii=False) + "\n"
@@ -64,7 +65,8 @@ def schema_as_text(schema: Schema, suffix: str) -> str:
     import yaml
 
     plain = json.loads(json.dumps(data))
-    return yaml.safe_dump(plain, sort_keys=False, allow_unicode=True, width=100)
+    # The dumper in Python turns some line breaks into spaces.
+    return yaml.dump(plain, Dumper=yaml.CSafeDumper, sort_keys=False, allow_unicode=True, width=100)
 
 
 class _BadEntry(ValueError):
@@ -101,9 +103,19 @@ def _parse(data: Any) -> Schema:
     if not any(domain.slots for domain in domains):
         empty = f"domains.{domains[0].name}.slots" if where == "domains" and domains else where
         raise ValueError(f"{empty}: expected at least one slot, as a list or a mapping.")
-    if (count := sum(len(domain.slots) for domain in domains)) > MAX_SLOTS:
-        raise ValueError(f"The schema has {count:,} slots. The limit is {MAX_SLOTS:,}.")
-    return Schema(domains, date_order, region)
+    return _within_limits(Schema(domains, date_order, region))
+
+
+def _within_limits(schema: Schema) -> Schema:
+    slots = [slot for domain in schema.domains.values() for slot in domain.slots]
+    if len(slots) > MAX_SLOTS:
+        raise ValueError(f"The schema has {len(slots):,} slots. The limit is {MAX_SLOTS:,}.")
+    count = sum(len(s.examples) + len(s.values) + sum(map(len, s.values.values())) for s in slots)
+    if count > MAX_VALUES:
+        raise ValueError(
+            f"The schema has {count:,} values, synonyms and examples. The limit is {MAX_VALUES:,}."
+        )
+    return schema
 
 
 def _domain(name: str, data: Any, where: str) -> Domain:

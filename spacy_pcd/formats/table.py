@@ -1,6 +1,7 @@
 """CSV and TSV, with a header that names a column of texts."""
 
 import csv
+import re
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import Any
@@ -12,6 +13,7 @@ from .records import Record, parse_record
 
 TEXT_COLUMNS = ("text", "utterance", "sentence", "query", "example", "phrase", "message")
 _OWN_COLUMNS = ("domain", "intent", "requested", "now")
+_FENCE = re.compile(r"```\w*")  # around a table that was copied from Markdown
 HEADER_WITHIN = 20  # lines; spreadsheets often have a title above it
 
 
@@ -64,6 +66,8 @@ def read_rows(
                 )
             if cells == header:
                 found.note("repeated headers, left out", origin)
+            elif len(cells) == 1 and _FENCE.fullmatch(cells[0].strip()):
+                found.note("Markdown fences, left out", origin)
             elif any(cell.strip() for cell in cells):
                 yield origin, _row(dict(zip(keys, chain(cells, [""] * len(keys)), strict=False)))
     except csv.Error as error:
@@ -93,8 +97,10 @@ def _row(cells: dict[str, Any]) -> dict[str, Any]:
     for key in cells.keys() & _OWN_COLUMNS:
         if not (value := cells[key].strip()):
             del cells[key]
+        elif key == "requested":
+            cells[key] = [name.strip() for name in value.split(",") if name.strip()]
         else:
-            cells[key] = [s.strip() for s in value.split(",")] if key == "requested" else value
+            cells[key] = value
     return cells
 
 

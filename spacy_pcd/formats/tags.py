@@ -14,7 +14,7 @@ from .records import CharSpan, Record
 _TAG = re.compile(r"([OoBI])|([BIMESLUbi])[-_](\S.*)|(\S.*)-([BIMES])")
 _HEADERS = ("tag", "tags", "label", "labels", "ner", "bio", "slot")
 _UNSPACED = re.compile("[\u3000-\u30ff\u3400-\u9fff\uff00-\uffef]")
-_SETTING = re.compile(r"#\s*(intent|domain)\s*[=:]\s*(.*\S)")
+_SETTING = re.compile(r"#\s*(intent|domain)\s*[=:]\s*+(.*\S)")
 SAMPLE_LINES = 2000
 
 
