@@ -44,7 +44,7 @@ def read_lines(file: BinaryIO, name: str) -> Iterator[str]:
 
 
 def is_too_deep(value: Any) -> bool:
-    level = [[value]]
+    level: list[Any] = [[value]]
     for _ in range(MAX_DEPTH + 1):
         level = [
             part

@@ -21,11 +21,12 @@ class _Loader(Composer, CParser, BaseConstructor, BaseResolver):  # type: ignore
         for base in (Composer, BaseConstructor, BaseResolver):
             base.__init__(self)
         self.aliased = 0  # characters that the aliases so far stand for
-        self.sizes: dict[str, int] = {}  # by anchor
+        self.sizes: dict[str | None, int] = {}  # by anchor
 
     def compose_node(self, parent: Any, index: Any) -> Any:
         """Aliases of aliases multiply, so a few lines can stand for more than memory holds."""
-        event, before = self.peek_event(), self.aliased
+        event: Any = self.peek_event()
+        before = self.aliased
         node: Any = super().compose_node(parent, index)
         if isinstance(event, yaml.AliasEvent):
             self.aliased += self.sizes.get(event.anchor, 0)
