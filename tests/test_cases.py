@@ -23,6 +23,7 @@ from typer.testing import CliRunner
 import spacy_pcd
 from spacy_pcd.cli import app
 from spacy_pcd.cli.options import open_pipeline
+from spacy_pcd.components.hints import favour_phrases
 from spacy_pcd.models.lines import MARGIN, WINDOW
 from spacy_pcd.models.runtime import Runtime, flatten
 from spacy_pcd.serve.app import create_app
@@ -222,16 +223,20 @@ def by_character():
 
 
 def test_a_span_needs_no_spaces_around_it(nlp, tag, by_character, monkeypatch):
-    """These models have learned no Chinese, so the schema points to the span."""
+    """These models have learned no Chinese, so only the pattern is heard on where a span is."""
+
+    def pattern_alone(line, **options):
+        line.emissions[:] = [5, 0, 0]  # O, B, I
+        favour_phrases(line, **options)
+
+    monkeypatch.setattr("spacy_pcd.components.entity.favour_phrases", pattern_alone)
     monkeypatch.setattr(by_character, "vocab", nlp.vocab)
     monkeypatch.setattr(nlp, "tokenizer", by_character)
-    for pipe in find_components(nlp):
-        monkeypatch.setattr(pipe, "threshold", 1e-6)
-    monkeypatch.setattr("spacy_pcd.components.hints.PHRASE_BONUS", 30.0)
-    spacy_pcd.set_schema(nlp, {"slots": {"destination": {"pattern": "成都|歌"}}})
+    monkeypatch.setattr("spacy_pcd.components.hints.PHRASE_BONUS", 10.0)
+    spacy_pcd.set_schema(nlp, {"slots": {"destination": {"pattern": "成都|Taylor Swift"}}})
     assert list(map(places, tag("订明天去成都的票", "播放 Taylor  Swift 的歌"))) == [
         [(4, 6, "destination")],
-        [(18, 19, "destination")],
+        [(3, 16, "destination")],
     ]
 
 
