@@ -26,7 +26,7 @@ WORD = st.text(
     st.characters(categories=["L", "N"], max_codepoint=0x2FFF) | st.sampled_from(",'?🍕"),
     min_size=1,
     max_size=5,
-)
+).filter(lambda word: word not in ("O", "o", "B", "I"))  # a column of these is taken for tags
 WORDS = st.lists(WORD, min_size=1, max_size=3).map(" ".join)
 SLOT = st.sampled_from(["port", "party_size", "city.from", "größe"])
 
