@@ -133,7 +133,7 @@ def contents(folder):
 @pytest.fixture
 def earlier(run, paper, saved, tmp_path, monkeypatch):
     """The outputs of earlier runs. Training is left out, as it writes nothing."""
-    monkeypatch.setattr("spacy_pcd.general.fitting.fit", lambda *args, **options: paper)
+    monkeypatch.setattr("spacy_pcd.general.fitting.adapt", lambda *args, **options: paper)
     monkeypatch.setattr("spacy_pcd.training.distillation.distill", lambda *args, **options: paper)
     shutil.copytree(saved, tmp_path / "model")
     for name in ("old.jsonl", "old.spacy", "old.yml"):

@@ -112,7 +112,7 @@ def fit(
             learnable = fitting.learnable_schema(schema, dataset)
         finally:
             say(dataset.summary())
-        nlp = fitting.fit(learnable, dataset, seed=seed)
+        nlp = fitting.adapt(learnable, dataset, seed=seed)
         nlp.to_disk(folder)
     say(f"Saved in {output}.")
     if estimate := nlp.meta.get("pcd_estimate"):

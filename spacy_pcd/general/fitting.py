@@ -66,6 +66,18 @@ def fit(
     schema = learnable_schema(schema, dataset)
     if dataset is not examples and dataset.notes():
         logger.warning("%s", dataset.summary())
+    return adapt(schema, dataset, seed=seed, threshold=threshold, progress=progress)
+
+
+def adapt(
+    schema: Schema,
+    dataset: Dataset,
+    *,
+    seed: int,
+    threshold: float = THRESHOLD,
+    progress: bool = True,
+) -> Language:
+    """Train on examples that `learnable_schema` has passed."""
     nlp = spacy.blank("en")
     finder, typer = add_components(nlp, schema, threshold, calibration=(1.0, 0.0))
     encoder = finder.network.embed
