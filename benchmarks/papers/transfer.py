@@ -20,7 +20,12 @@ from ..vectors import chinese_vectors, english_vectors
 from . import baselines
 from .training import load_config, train_systems
 
-SNIPS_STEPS = 1500
+# A quarter of the config's steps, at twice its rate: the tables have over a hundred runs.
+SNIPS_BUDGET = {
+    "training.max_steps": 750,
+    "training.eval_frequency": 125,
+    "training.optimizer.learn_rate": 0.001,
+}
 SMP_DEV_SHARE = 0.25  # as in SNIPS
 DESCRIPTIONS = Path(__file__).with_name("descriptions.yml")
 
@@ -108,7 +113,7 @@ class Transfer(NamedTuple):
             settings = {"paths.vectors": str(chinese_vectors()), "initialize.before_init": None}
         else:
             name = "paper"
-            settings = {"paths.vectors": str(english_vectors()), "training.max_steps": SNIPS_STEPS}
+            settings = {"paths.vectors": str(english_vectors()), **SNIPS_BUDGET}
         config = load_config(name, settings | (self.overrides or {}))
         blocks, starts = config["components"], config["initialize"]["components"]
         blocks["weighted"] = deepcopy(blocks["pcd_entity"])
