@@ -29,9 +29,9 @@ OURS = ("PCD", "PCD-Iw")
 BEST_RECIPE = ("H-MTL", "N")  # in the paper
 
 
-def transfer(dataset: str, seed: int = 0) -> Iterator[Job]:
-    for shots, target in product(SHOTS[dataset][: 1 if seed else 2], TARGETS[dataset]):
-        yield Transfer(OURS if shots else (*OURS, "no-markers"), dataset, target, shots, seed)
+def transfer(dataset: str) -> Iterator[Job]:
+    for shots, target in product(SHOTS[dataset], TARGETS[dataset]):
+        yield Transfer(OURS, dataset, target, shots)
 
 
 def encoder() -> Iterator[Job]:
@@ -58,8 +58,10 @@ def baselines() -> Iterator[Job]:
 
 
 def seeds() -> Iterator[Job]:
-    for seed in (1, 2):
-        yield from (job for dataset in TARGETS for job in transfer(dataset, seed))
+    for seed in range(3):
+        systems = (*OURS, "no-markers") if seed else ["no-markers"]
+        for dataset, targets in TARGETS.items():
+            yield from (Transfer(systems, dataset, target, 0, seed) for target in targets)
         for recipe, dataset in product([("STL", ""), BEST_RECIPE], CORPORA):
             yield Multitask(*recipe, dataset, seed=seed)
 

@@ -31,6 +31,7 @@ class BiLSTMCRF(EntityNetwork):
         feature_width: int = 0,
     ) -> None:
         super().__init__(embed)
+        self.max_lstm_input = embed.max_value
         self.word_dropout = word_dropout
         self.feature_width = feature_width
         self.shared_width = 2 * hidden

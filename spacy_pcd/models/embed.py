@@ -24,6 +24,7 @@ class Embed(nn.Module):
 
     width: int
     vector_width = 0  # this many leading columns are pretrained word vectors
+    max_value: float | None = None  # a size that its values seldom pass, if there is one
 
     def inputs(self, sentences: Sequence[Sequence[str]], vectors: Any) -> tuple:
         """Turn the words of all sentences into the arrays that `forward` takes."""
@@ -31,6 +32,8 @@ class Embed(nn.Module):
 
 
 class WordCharEmbed(Embed):
+    max_value = VECTOR_LENGTH
+
     def __init__(self, vector_width: int, word_width: int, char_width: int, rows: int) -> None:
         super().__init__()
         self.width = vector_width + word_width + char_width

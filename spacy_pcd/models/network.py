@@ -31,6 +31,7 @@ class Network(nn.Module):
     """
 
     embed: Embed
+    max_lstm_input: float | None = None  # where it is known, large LSTMs are exported in 8 bits
 
     def __init__(self) -> None:
         super().__init__()

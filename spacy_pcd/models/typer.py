@@ -101,6 +101,7 @@ class MarkerTyper(TypeNetwork):
     def __init__(self, embed: Embed, hidden: int, depth: int) -> None:
         super().__init__()
         self.embed = embed
+        self.max_lstm_input = embed.max_value
         self.spans = MarkedSpanEncoder(embed.width, hidden, depth)
         same_width = 2 * hidden == embed.width
         self.output = nn.Identity() if same_width else nn.Linear(2 * hidden, embed.width)
