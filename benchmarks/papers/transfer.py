@@ -20,11 +20,11 @@ from ..vectors import chinese_vectors, english_vectors
 from . import baselines
 from .training import load_config, train_systems
 
-# A quarter of the config's steps, at twice its rate: the tables have over a hundred runs.
+# A quarter of the config's steps, at four times its rate: the tables have over a hundred runs.
 SNIPS_BUDGET = {
     "training.max_steps": 750,
     "training.eval_frequency": 125,
-    "training.optimizer.learn_rate": 0.001,
+    "training.optimizer.learn_rate": 0.002,
 }
 SMP_DEV_SHARE = 0.25  # as in SNIPS
 DESCRIPTIONS = Path(__file__).with_name("descriptions.yml")
