@@ -28,7 +28,7 @@ TEXTS_ALONE = 50
 TEXTS_PIPED = 1000
 IMPORT = """
 import time, spacy
-t = time.perf_counter(); import spacy_pcd.components.typer, spacy_pcd.models.architectures
+t = time.perf_counter(); import spacy_pcd.components.factories
 print(time.perf_counter() - t)
 """
 LOAD = """

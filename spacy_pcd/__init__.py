@@ -3,14 +3,15 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from .components.typer import set_schema
-from .values import value_types
+from .components import factories  # noqa: F401  (registers them)
 
 if TYPE_CHECKING:
+    from .components.typer import set_schema
     from .general.fitting import fit
     from .general.pipeline import load
     from .tagging import set_threshold
     from .training.distillation import distill
+    from .values import value_types
 
 __all__ = ["distill", "fit", "load", "set_schema", "set_threshold", "value_types"]
 
@@ -19,7 +20,9 @@ _LATE = {
     "distill": ".training.distillation",
     "fit": ".general.fitting",
     "load": ".general.pipeline",
+    "set_schema": ".components.typer",
     "set_threshold": ".tagging",
+    "value_types": ".values",
 }
 
 

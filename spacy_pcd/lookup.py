@@ -38,7 +38,7 @@ class ValueIndex:
         # With a digit, one character makes another value: "a380" is no slip for "a350".
         if len(key) < MIN_TYPO_LENGTH - 1 or any(character.isdigit() for character in key):
             return None
-        # Imported here: every spaCy pipeline in the environment imports this module.
+        # Imported here, so that a pipeline which does not need it loads sooner.
         from rapidfuzz.distance import OSA
         from rapidfuzz.process import extract
 

@@ -54,7 +54,7 @@ def _word_keys(word: str) -> tuple[str, str]:
 @lru_cache(maxsize=1024)
 def compile_pattern(pattern: str) -> Any:
     """Compile with RE2, whose time is linear in the text for any pattern."""
-    # Imported here: every spaCy pipeline in the environment imports this module.
+    # Imported here, so that a pipeline which does not need it loads sooner.
     import re2
 
     options = re2.Options()

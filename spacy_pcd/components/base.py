@@ -179,7 +179,7 @@ class SlotPipe(TrainablePipe):
     def export(self) -> None:
         """Predict with ONNX Runtime from now until the weights change."""
         if self.cfg["initialized"] and self.network.runtime is None:
-            # Imported here: every spaCy pipeline in the environment imports this module.
+            # Imported here, so that a pipeline which does not need it loads sooner.
             from ..models.export import export
 
             self.network.use_runtime(export(self.network, self.vocab.vectors))

@@ -8,7 +8,7 @@ import torch
 from spacy.language import Language
 from spacy.tokens import Doc, Span
 from spacy.training import Example, validate_examples
-from thinc.api import Model, Optimizer
+from thinc.api import Optimizer
 
 from ..models.decoding import Decoder, ScoredSpan
 from ..models.lines import (
@@ -27,13 +27,13 @@ from .alignment import domain_name, set_domain, visible_words
 from .attributes import (
     DOMAIN,
     DOMAIN_SCORES,
-    SPANS_KEY,
     UNTYPED,
     given_domain,
     group_spans,
     scores_key,
     value_key,
 )
+from .auxiliary import AuxiliaryTask
 from .base import SlotPipe
 from .domains import Choice, choose_domains
 from .features import add_features, pack_tagger, unpack_tagger
@@ -41,10 +41,6 @@ from .hints import favour_phrases, separate_values
 from .weighting import WeightedStep, weigh_domains, weight_table
 
 MAX_RIVALS = 24
-DEFAULT_MODEL = {
-    "@architectures": "spacy_pcd.BiLSTMCRF.v1",
-    "embed": {"@layers": "spacy_pcd.WordCharEmbed.v1"},
-}
 
 
 class Found(NamedTuple):
@@ -64,7 +60,7 @@ class EntityFinder(SlotPipe):
         self.cfg.update(knows_any_domain=False, known_domains=[])
         self.domain_weights: dict[str | None, float] = {}
         self._pending_weights: set[float] = set()
-        self.tasks: dict[str, Any] = {}  # auxiliary ones, which last only as long as training
+        self.tasks: dict[str, AuxiliaryTask] = {}  # not saved
         self.taggers: list[Language] = []
 
     def initialize(
@@ -115,9 +111,6 @@ class EntityFinder(SlotPipe):
         return super()._restore()
 
     def _add_tasks(self, paths: dict[str, str], nlp: Language | None) -> None:
-        # Imported here: every spaCy pipeline in the environment imports this module.
-        from .auxiliary import AuxiliaryTask
-
         if nlp is None:
             raise ValueError("Auxiliary tasks need the pipeline's tokenizer: pass nlp=nlp.")
         for name, path in paths.items():
@@ -263,27 +256,3 @@ def _given(setting: str, paths: dict[str, str | None] | None) -> dict[str, str]:
     if paths and not given:
         raise ValueError(f"`{setting}` in [initialize] needs a path for {' or '.join(paths)}.")
     return given
-
-
-@Language.factory(
-    "pcd_entity",
-    assigns=["doc.spans"],
-    default_config={
-        "model": DEFAULT_MODEL,
-        "spans_key": SPANS_KEY,
-        "threshold": 0.1,
-        "scorer": {"@scorers": "spacy_pcd.boundary_scorer.v1"},
-    },
-    default_score_weights={"bounds_f": 0.0, "bounds_p": None, "bounds_r": None},
-)
-def make_entity_finder(
-    nlp: Language,
-    name: str,
-    model: Model,
-    spans_key: str,
-    threshold: float,
-    scorer: Callable | None,
-) -> EntityFinder:
-    return EntityFinder(
-        nlp.vocab, model, name, spans_key=spans_key, threshold=threshold, scorer=scorer
-    )

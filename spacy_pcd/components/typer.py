@@ -9,7 +9,6 @@ import numpy as np
 from spacy.language import Language
 from spacy.tokens import Doc, Span
 from spacy.training import Example
-from thinc.api import Model
 
 from ..formats.schemas import read_schema
 from ..models.batch import Batch, Encoding
@@ -24,7 +23,6 @@ from .attributes import (
     DOMAIN_SCORES,
     FRAME,
     NOW,
-    SPANS_KEY,
     UNTYPED,
     get_score,
     group_spans,
@@ -34,11 +32,6 @@ from .attributes import (
 from .base import SlotPipe
 from .entity import EntityFinder
 from .hints import favour_slots, rule_out
-
-DEFAULT_MODEL = {
-    "@architectures": "spacy_pcd.MarkerTyper.v1",
-    "embed": {"@layers": "spacy_pcd.WordCharEmbed.v1"},
-}
 
 
 class Typed(NamedTuple):
@@ -76,7 +69,7 @@ class SpanTyper(SlotPipe):
     ) -> None:
         """Draw or load the weights, and set the schema: `slots`, or else `pcd_entity`'s."""
         if nlp is not None:
-            self.finder = _find_finder(nlp, self.spans_key)
+            self.finder = find_finder(nlp, self.spans_key)
             pipes = [pipe for _, pipe in nlp.components]
             if self.finder and self in pipes[: pipes.index(self.finder)]:
                 raise ValueError(f"'{self.name}' must come after '{self.finder.name}'.")
@@ -209,46 +202,9 @@ def _add_where_free(earlier: Sequence[Span], spans: Sequence[Span]) -> list[Span
     return ents
 
 
-def _find_finder(nlp: Language, spans_key: str) -> EntityFinder | None:
+def find_finder(nlp: Language, spans_key: str) -> EntityFinder | None:
     finders = [pipe for _, pipe in nlp.components if isinstance(pipe, EntityFinder)]
     return next((pipe for pipe in finders if pipe.spans_key == spans_key), None)
-
-
-@Language.factory(
-    "pcd_type",
-    requires=["doc.spans"],
-    assigns=["doc.ents", "doc.spans", "token.ent_iob", "token.ent_type", "span._.pcd_score"],
-    default_config={
-        "model": DEFAULT_MODEL,
-        "spans_key": SPANS_KEY,
-        "threshold": 0.3,
-        "repeat_factor": 1.0,
-        "calibration": [1.0, 0.0],
-        "scorer": {"@scorers": "spacy_pcd.slot_scorer.v1"},
-    },
-    default_score_weights={"ents_f": 1.0, "ents_p": 0.0, "ents_r": 0.0, "ents_per_type": None},
-)
-def make_span_typer(
-    nlp: Language,
-    name: str,
-    model: Model,
-    spans_key: str,
-    threshold: float,
-    repeat_factor: float,
-    calibration: list[float],
-    scorer: Callable | None,
-) -> SpanTyper:
-    return SpanTyper(
-        nlp.vocab,
-        model,
-        name,
-        spans_key=spans_key,
-        threshold=threshold,
-        repeat_factor=repeat_factor,
-        calibration=calibration,
-        finder=_find_finder(nlp, spans_key),
-        scorer=scorer,
-    )
 
 
 def set_schema(nlp: Language, schema: SchemaLike) -> None:

@@ -139,7 +139,7 @@ class File:
         return [(f"{self.name}, line {first}", value)]
 
     def yaml_documents(self) -> list[Any]:
-        # Imported here: every spaCy pipeline in the environment imports this module.
+        # Imported here, so that a pipeline which does not need it loads sooner.
         from .yaml_text import load_documents
 
         return load_documents("".join(self.lines), self.name)

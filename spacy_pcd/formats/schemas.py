@@ -61,7 +61,7 @@ def schema_as_text(schema: Schema, suffix: str) -> str:
         data["slots"] = data.pop("domains")[DEFAULT_DOMAIN]["slots"]
     if suffix.lower() == ".json":
         return json.dumps(data, indent=2, ensure_ascii=False) + "\n"
-    # Imported here: every spaCy pipeline in the environment imports this module.
+    # Imported here, so that a pipeline which does not need it loads sooner.
     import yaml
 
     plain = json.loads(json.dumps(data))

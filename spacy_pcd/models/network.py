@@ -15,6 +15,7 @@ from .speed import Dropout
 
 TEXTS_PER_BATCH = 64
 T = TypeVar("T")
+_NUMPY = NumpyOps()
 
 
 class WeakCache(WeakKeyDictionary):
@@ -111,4 +112,4 @@ def to_numpy(tensor: Tensor) -> np.ndarray:
 
 def probabilities(logits: Tensor) -> np.ndarray:
     """torch's softmax wakes its threads, which then spin on the cores that ONNX Runtime needs."""
-    return NumpyOps().softmax(to_numpy(logits))
+    return _NUMPY.softmax(to_numpy(logits))

@@ -23,7 +23,7 @@ class WordPieces:
         self.json = json
         self._split_word = lru_cache(maxsize=2**16)(self._split_new_word)
         if json:
-            # Imported here: every spaCy pipeline in the environment imports this module.
+            # Imported here, so that a pipeline which does not need it loads sooner.
             from tokenizers import Tokenizer
 
             self._tokenizer = Tokenizer.from_str(json)

@@ -40,7 +40,7 @@ def load_encoder(embed: Transformer, source: str) -> None:
 def fetch(source: str, filename: str) -> Path:
     if Path(source).is_dir():
         return Path(source, filename)
-    # Imported here: every spaCy pipeline in the environment imports this module.
+    # Imported here, so that a pipeline which does not need it loads sooner.
     from huggingface_hub import hf_hub_download
 
     name, _, revision = source.partition("@")

@@ -69,7 +69,7 @@ class Runtime:
 def _open(graph: bytes) -> tuple[Any, list[tuple[str, int]]]:
     # Or ONNX Runtime stores an identifier of this machine, and reports its use to Microsoft.
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-    # Imported here: every spaCy pipeline in the environment imports this module.
+    # Imported here, after that setting.
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
