@@ -20,13 +20,12 @@ from tqdm import tqdm
 
 from .papers.curve import FewShot
 from .papers.multitask import Multitask
-from .papers.published import CORPORA, CURVE_SHOTS, RECIPES, SHARES, SHOTS, TARGETS
+from .papers.published import BEST_RECIPE, CORPORA, CURVE_SHOTS, RECIPES, SHARES, SHOTS, TARGETS
 from .papers.transfer import Transfer
 from .results import read_runs, record_run, run_key
 
 Job = Transfer | Multitask | FewShot
 OURS = ("PCD", "PCD-Iw")
-BEST_RECIPE = ("H-MTL", "N")  # in the paper
 
 
 def transfer(dataset: str) -> Iterator[Job]:
@@ -91,12 +90,17 @@ def _work(job: Job) -> None:
             record_run(run)
 
 
-def run_jobs(jobs: list[Job], workers: int, gpu_id: int) -> None:
-    seen, missing = set(map(run_key, read_runs())), []
+def missing_jobs(jobs: list[Job], recorded: list[dict]) -> list[Job]:
+    seen, missing = set(map(run_key, recorded)), []
     for job in jobs:
         if not (keys := set(map(run_key, job.settings()))) <= seen:
             missing.append(job)
         seen |= keys
+    return missing
+
+
+def run_jobs(jobs: list[Job], workers: int, gpu_id: int) -> None:
+    missing = missing_jobs(jobs, read_runs())
     print(f"{len(jobs) - len(missing)} of {len(jobs)} runs are recorded already.")
     with ProcessPoolExecutor(workers, get_context("spawn"), _start_worker, (gpu_id,)) as pool:
         futures = {pool.submit(_work, job): job for job in missing}

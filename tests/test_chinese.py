@@ -18,6 +18,7 @@ VALUES = {"destination": ["成都", "北京", "哈尔滨"], "day": ["明天", "�
 RECORDS = make_records(64, 0, ["订{day}去{destination}的票", "我想去{destination}"], values=VALUES)
 SLOTS = {"destination": "到达城市", "day": "出发日期"}
 ENTITY, TYPE = "components.pcd_entity.model", "components.pcd_type.model"
+ENCODER = {"width": 24, "depth": 1, "heads": 2, "rows": 50}
 SIZES = {
     "chinese_paper": {
         "initialize.before_init.width": 16,
@@ -25,7 +26,7 @@ SIZES = {
         **{f"{model}.hidden": 16 for model in (ENTITY, TYPE)},
     },
     "chinese_encoder": {
-        **{f"{ENTITY}.embed.{k}": v for k, v in dict(width=24, depth=1, heads=2, rows=50).items()},
+        **{f"{ENTITY}.embed.{key}": size for key, size in ENCODER.items()},
         f"{ENTITY}.hidden": 16,
         f"{TYPE}.width": 24,
     },
@@ -44,7 +45,7 @@ def encoder(tmp_path_factory):
     theirs = {ours: name for name, ours in _CHECKPOINT_NAMES.items()}
     theirs |= {name: f"attention.self.{name}" for name in ("query", "key", "value")}
     weights = {"embeddings.token_type_embeddings.weight": torch.zeros(2, 24)}
-    for name, parameter in Transformer(24, 1, 2, 50).named_parameters():
+    for name, parameter in Transformer(**ENCODER).named_parameters():
         value = parameter.data.normal_() if name == "pieces" else parameter.data
         name = ".".join(theirs.get(part, part) for part in name.split("."))
         weights[name.replace("Norm.weight", "Norm.gamma").replace("Norm.bias", "Norm.beta")] = value

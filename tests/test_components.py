@@ -154,3 +154,11 @@ def test_the_scorer_agrees_with_seqeval():
         for pair in zip(guess, gold, strict=True)
     ]
     assert score_slots(examples)["ents_f"] == pytest.approx(f1_score(gold, guess)) == 0.4
+
+
+def test_blocked_tokens_stay_out_of_the_entities(paper):
+    doc = paper.make_doc("sail from Oslo to Bern")
+    doc.set_ents([], blocked=[doc[2:3]], default="unmodified")
+    doc = paper(doc)
+    assert found(doc) == [("Bern", "destination")] and doc[2].ent_iob_ == "B"
+    assert doc._.pcd_slots == {"origin": "Oslo", "destination": "Bern"}

@@ -3,6 +3,9 @@ from pathlib import Path
 
 import pytest
 
+from benchmarks.page import render
+from benchmarks.papers.figures import Figures
+from benchmarks.results import read_runs
 from spacy_pcd.formats.schemas import read_schema
 
 ROOT = Path(__file__).parent.parent
@@ -24,3 +27,7 @@ def test_an_example_works(name, tmp_path):
     else:
         assert "assert " in code
         exec(code, {})
+
+
+def test_the_papers_page_shows_the_recorded_runs():
+    assert (ROOT / "docs" / "papers.md").read_text("utf-8") == render(Figures(read_runs()))

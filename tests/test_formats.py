@@ -302,3 +302,16 @@ def test_any_file_is_read_or_clearly_refused(tmp_path_factory, pieces, suffix):
         assert str(path) in str(error)
     else:
         assert all(0 <= s.start < s.end <= len(r.text) for r in records for s in r.spans)
+
+
+def test_ontonotes_columns_give_their_names(tmp_path):
+    names = {"Ada": "(PERSON*", "Byron": "*)", "left": "*", "Oban": "(GPE)", "today": "(DATE)"}
+    rows = [f"nw/a 0 {i} {w} NN * - - - - {name} -" for i, (w, name) in enumerate(names.items())]
+    path = tmp_path / "a.v4_gold_conll"
+    path.write_text("\n".join(["#begin document (nw/a); part 000", *rows, "", "#end document"]))
+    [record] = Dataset(tmp_path).records
+    assert record.text == "Ada Byron left Oban today"
+    assert record.spans == [(0, 9, "PERSON"), (15, 19, "GPE"), (20, 25, "DATE")]
+    path.write_text(f"{rows[0]}\nnw/a 0 1 Byron")
+    with pytest.raises(ValueError, match="line 2: 4 columns"):
+        Dataset(path)

@@ -154,3 +154,8 @@ def test_a_student_agrees_with_its_teacher(student):
 def test_distilling_refuses_too_few_texts(general):
     with pytest.raises(ValueError, match="too few"):
         spacy_pcd.distill(general, ["go to Oslo"] * 100)
+
+
+def test_fit_leaves_no_more_frozen_than_load(fitted, general):
+    ours, theirs = (nlp.get_pipe("pcd_entity").network.parameters() for nlp in (fitted, general))
+    assert [p.requires_grad for p in ours] == [p.requires_grad for p in theirs]

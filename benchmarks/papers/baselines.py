@@ -153,7 +153,7 @@ class Adversarial(Network):
     """Adds the loss of a second pass, whose word vectors have moved along its gradient."""
 
     STEP = 0.3  # a twentieth of a pretrained vector's length
-    shift: Tensor | None = None
+    shift: Any = None
     words: Sequence[str] | None = None  # the first text of the batch that is being shifted
 
     def embed_words(self, texts: Sequence[Sequence[str]], vectors: Any) -> Tensor:
@@ -167,7 +167,7 @@ class Adversarial(Network):
     def losses(self, batch: Batch) -> tuple[Tensor, Tensor]:
         self.words, self.shift = batch.sentences[0], None
         plain = super().loss(batch)
-        [gradient] = torch.autograd.grad(plain, [self.shift], retain_graph=True)  # type: ignore[list-item]
+        [gradient] = torch.autograd.grad(plain, self.shift, retain_graph=True)
         self.shift = self.STEP * nn.functional.normalize(gradient)
         shifted = super().loss(batch)
         self.words = None

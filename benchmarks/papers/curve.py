@@ -1,4 +1,4 @@
-"""The two other lines of the learning curve: `fit` and spaCy's `ner`, on the target's lines alone."""
+"""Two lines of the learning curve: `fit` and spaCy's `ner`, on the target's lines alone."""
 
 import time
 from collections.abc import Iterator

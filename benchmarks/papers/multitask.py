@@ -18,16 +18,12 @@ from spacy_pcd.formats.records import Record
 from ..datasets import Split, labels_of, named_entities, semantic_tags, tenth
 from ..results import PIPELINES, percent, record_run, score
 from ..vectors import ENGLISH, english_vectors
+from .published import CONCEPTS
 from .training import load_config, train_systems
 
 CONFIGS = {"STL": "stl", "STL+FB": "stl_fb", "MTL-FSN": "mtl_fsn", "H-MTL": "h_mtl"}
 TASKS = {"": (), "N": ("ner",), "S": ("semtag",), "both": ("ner", "semtag")}
 STEPS = {10: 800, 20: 1000, 40: 1300, 100: 2000}  # by percent of the training lines
-CONCEPTS = {
-    "atis": {"locations": ("fromloc", "toloc", "stoploc"), "organisations": ("airline_name",)},
-    "mit_restaurant": {"locations": ("location",)},
-    "mit_movie": {"people": ("actor", "director", "character")},
-}
 BOTH = ("pcd_entity", "pcd_type")
 
 
@@ -42,7 +38,7 @@ class Multitask(NamedTuple):
 
     def settings(self) -> list[dict[str, Any]]:
         parts = ["two-step" if self.system == "PCD" else "paper", self.tasks]
-        variant = "-".join(filter(None, [*parts, self.ner and self.ner.stem]))
+        variant = "-".join(filter(None, [*parts, self.ner.stem if self.ner else ""]))
         shots = len(self.split().train)
         setting = {"dataset": self.dataset, "target": "all", "shots": shots, "seed": self.seed}
         return [{"system": self.system, "variant": variant, **setting, "share": self.share}]
@@ -62,7 +58,9 @@ class Multitask(NamedTuple):
 
     def pipeline(self) -> Language:
         source = self.tagger if self.system == "STL+FB" else self.corpus
-        settings = {f"paths.{task}": str(source(task)) for task in TASKS[self.tasks]}
+        settings: dict[str, Any] = {
+            f"paths.{task}": str(source(task)) for task in TASKS[self.tasks]
+        }
         settings |= {"paths.vectors": self.vectors(), "training.max_steps": STEPS[self.share]}
         name = CONFIGS.get(self.system, "mtl_fsn" if self.tasks else "stl")
         config = load_config(name, settings | (self.overrides or {}))
@@ -118,7 +116,7 @@ class Multitask(NamedTuple):
         }
         gold = {(i, *span) for i, line in enumerate(dev) for span in line.spans}
         scores = {}
-        for concept, prefixes in CONCEPTS[self.dataset].items():
+        for concept, (prefixes, *_) in CONCEPTS[self.dataset].items():
             ours, theirs = (
                 {s for s in spans if s[3].lower().startswith(prefixes)} for spans in (found, gold)
             )

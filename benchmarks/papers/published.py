@@ -3,6 +3,7 @@
 import csv
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 TARGETS = {
     "snips_coach": (
@@ -12,12 +13,29 @@ TARGETS = {
     "smp": "cookbook epg map message poetry train video".split(),
 }
 SHOTS = {"snips_coach": (0, 50), "smp": (0, 5)}
-CURVE_SHOTS = (10, 50, 150)
+CURVE_SHOTS = (10, 50)
 CORPORA = {"atis": "ATIS", "mit_restaurant": "MIT Restaurant", "mit_movie": "MIT Movie"}
 RECIPES = [("STL", ""), ("STL+FB", "both")] + [
     (system, tasks) for system in ("MTL-FSN", "H-MTL") for tasks in ("N", "S", "both")
 ]
+BEST_RECIPE = ("H-MTL", "N")
 SHARES = (10, 20, 40, 100)
+
+
+class Concept(NamedTuple):
+    prefixes: tuple[str, ...]  # of its slots' names
+    alone: float
+    with_tasks: float
+
+
+CONCEPTS = {
+    "atis": {
+        "locations": Concept(("fromloc", "toloc", "stoploc"), 94.74, 95.82),
+        "organisations": Concept(("airline_name",), 92.52, 93.37),
+    },
+    "mit_restaurant": {"locations": Concept(("location",), 75.29, 76.02)},
+    "mit_movie": {"people": Concept(("actor", "director", "character"), 85.04, 84.58)},
+}
 
 
 @cache

@@ -20,7 +20,11 @@ class Choice(NamedTuple):
 
 
 def choose_domains(
-    network: EntityNetwork, schema: Schema, docs: Sequence[Doc], lines: Sequence[Line]
+    network: EntityNetwork,
+    schema: Schema,
+    docs: Sequence[Doc],
+    lines: Sequence[Line],
+    none_bias: float,
 ) -> dict[int, Choice]:
     """Choose for each Doc that has no domain, by its position. The lines have their states."""
     names = list(schema.domains)
@@ -35,6 +39,7 @@ def choose_domains(
         return choices
     texts = to_tensors(np.array(list(sums.values())), network.device)
     logits = network.score_domains(texts, schema, docs[0].vocab.vectors)
+    logits[:, 0] += none_bias
     for row, i in enumerate(sums):
         if requested := docs[i].user_data.get(REQUESTED):
             logits[row, _without(schema, requested)] = IMPOSSIBLE

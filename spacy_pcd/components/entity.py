@@ -41,6 +41,9 @@ from .hints import favour_phrases, separate_values
 from .weighting import WeightedStep, weigh_domains, weight_table
 
 MAX_RIVALS = 24
+# Domains that training never saw match their texts less well. Chosen on development domains,
+# for an assistant that gets one text in ten from outside its schema.
+UNSEEN_NONE_BIAS = -0.75
 
 
 class Found(NamedTuple):
@@ -175,7 +178,8 @@ class EntityFinder(SlotPipe):
             self.cfg["knows_any_domain"] or names <= set(self.cfg["known_domains"])
         ):
             return {}
-        return choose_domains(self.network, self.schema, docs, lines)
+        bias = UNSEEN_NONE_BIAS if self.cfg["knows_any_domain"] else 0.0
+        return choose_domains(self.network, self.schema, docs, lines, bias)
 
     def _decode(self, found: Sequence[Found]) -> None:
         network = self.network

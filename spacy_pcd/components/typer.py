@@ -162,7 +162,7 @@ class SpanTyper(SlotPipe):
     def set_annotations(self, docs: Iterable[Doc], scores: Sequence[Typed]) -> None:
         for doc, (line, spans, bounds, slots) in zip(docs, scores, strict=True):
             data, filled = doc.user_data, []
-            earlier = [ent for ent in doc.ents if get_score(ent) is None]  # not of an earlier run
+            earlier, blocked = _others_entities(doc)
             for span, bound, chosen in zip(spans, bounds, slots, strict=True):
                 key = scores_key(span)
                 data.pop(key, None)
@@ -179,7 +179,9 @@ class SpanTyper(SlotPipe):
             data[FRAME] = (self.spans_key, line.domain.multiple)
             is_ours = None not in bounds
             doc.spans[self.spans_key] = filled if is_ours else sorted(filled)
-            doc.set_ents(filled if is_ours and not earlier else _add_where_free(earlier, filled))
+            if earlier or blocked or not is_ours:
+                filled = earlier + _where_free(filled, earlier + blocked)
+            doc.set_ents(filled, blocked=blocked)
 
     def _json_value(self, slot: Slot, span: Span) -> str:
         now = read_now(span.doc.user_data.get(NOW))
@@ -192,14 +194,21 @@ def span_threshold(threshold: float) -> float:
     return round(min(threshold**2, 0.1), 4)
 
 
-def _add_where_free(earlier: Sequence[Span], spans: Sequence[Span]) -> list[Span]:
-    ents = list(earlier)
-    taken = {i for ent in ents for i in range(ent.start, ent.end)}
+def _others_entities(doc: Doc) -> tuple[list[Span], list[Span]]:
+    """The entities that are not of an earlier run of ours, and the tokens that may be in none."""
+    if not doc.has_annotation("ENT_IOB"):
+        return [], []
+    blocked = [doc[t.i : t.i + 1] for t in doc if t.ent_iob_ == "B" and not t.ent_type]
+    return [ent for ent in doc.ents if get_score(ent) is None], blocked
+
+
+def _where_free(spans: Sequence[Span], occupied: Sequence[Span]) -> list[Span]:
+    free, taken = [], {i for span in occupied for i in range(span.start, span.end)}
     for span in sorted(spans, key=len, reverse=True):
         if taken.isdisjoint(range(span.start, span.end)):
             taken.update(range(span.start, span.end))
-            ents.append(span)
-    return ents
+            free.append(span)
+    return free
 
 
 def find_finder(nlp: Language, spans_key: str) -> EntityFinder | None:

@@ -11,7 +11,7 @@ import spacy
 
 from ..phrases import exact_key
 from ..schema import Schema
-from . import annotations, dialogflow, docbin, markup, rasa, snips, table, tags
+from . import annotations, dialogflow, docbin, markup, ontonotes, rasa, snips, table, tags
 from .derivation import derive_schema
 from .files import File
 from .findings import Findings
@@ -37,6 +37,7 @@ READERS: dict[str, Reader] = {
     "snips": snips.read_snips,
     "dialogflow": lambda file, found: dialogflow.read_dialogflow(file.path, found),
     "conll": tags.read_columns,
+    "ontonotes": ontonotes.read_ontonotes,
     "seq": lambda file, found: tags.read_parallel(file.path, found),
     "csv": table.read_table,
     "markup": markup.read_marked_lines,
@@ -44,7 +45,7 @@ READERS: dict[str, Reader] = {
 _TEXT_SUFFIXES = (
     ".json .jsonl .ndjson .yml .yaml .csv .tsv .txt .conll .conllu .bio .iob .iob2".split()
 )
-_TEXT_SUFFIXES += ".bioes .bmes .md .train .dev .test".split()
+_TEXT_SUFFIXES += ".bioes .bmes .md .train .dev .test .gold_conll .v4_gold_conll".split()
 _NOT_EXAMPLES = ("results", "node_modules")
 _LABEL_KEYS = {"entities", "ents", "ner_tags", "tags", "annotations", "slots"}
 SHOWN_PLACES = 5
@@ -57,6 +58,8 @@ def recognise(file: File) -> str | None:
         return "docbin"
     if file.path.name in ("seq.in", "seq.out"):
         return "seq"
+    if file.suffix.endswith("gold_conll"):
+        return "ontonotes"
     if file.suffix in (".xlsx", ".xls", ".ods"):
         raise ValueError(f"{file.name}: save the spreadsheet as CSV (UTF-8) first.")
     if file.suffix == ".md":

@@ -81,7 +81,8 @@ def adapt(
     nlp = spacy.blank("en")
     finder, typer = add_components(nlp, schema, threshold, calibration=(1.0, 0.0))
     encoder = finder.network.embed
-    for part in (encoder.shapes, encoder.norm, encoder.layers[:FROZEN_LAYERS]):
+    frozen = (encoder.shapes, encoder.norm, encoder.layers[:FROZEN_LAYERS])
+    for part in frozen:
         part.requires_grad_(False)
     rng, rehearsal = Random(seed), read_rehearsal()
     records = rng.sample(dataset.records, len(dataset.records))
@@ -116,6 +117,8 @@ def adapt(
             nlp.meta["pcd_estimate"] = _estimate(comparison.total, n_held_out)
             calibration = fit_calibration(comparison)
         learn(lines, until=steps)
+    for part in frozen:
+        part.requires_grad_(True)
     typer.calibration = nlp.get_pipe_config(typer.name)["calibration"] = calibration
     finder.export()
     typer.export()
