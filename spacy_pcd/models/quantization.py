@@ -13,7 +13,6 @@ from onnx import NodeProto, helper, numpy_helper
 MIN_LINEAR_SIZE, MIN_LSTM_SIZE = 2**16, 2**17
 MAX_WEIGHT = 63  # with 127, sums overflow on x86 processors that lack VNNI
 SATURATING_BIAS = 20.0
-GELU_STEPS_BELOW_ZERO, MIN_GELU_RANGE = 16, 2.6  # which reach its minimum, -0.17
 _MICROSOFT_OPERATORS = ("MatMulIntegerToFloat", "DynamicQuantizeLSTM")
 _REARRANGING = ("Gather", "Reshape", "Squeeze", "Cast", "Flatten", "Concat")
 
@@ -71,15 +70,10 @@ class _Rewriter:
         """Give each row of activations its own scale."""
         (x, w, bias), y = node.input, node.output[0]
         weights, scale = self.int8(w, self.arrays[w])
-        if x in self.makers and self.makers[x].op_type == "Gelu":
-            # Its values are never far below zero, so nearly all steps can go to those above.
-            sizes, below, least = x, GELU_STEPS_BELOW_ZERO, MIN_GELU_RANGE
-        else:
-            sizes, below, least = f"{x}:abs", 128, 1e-9
-            yield _node("Abs", [x], sizes)
-        unit, zero = self.constant(1 / (255 - below)), self.constant(below, "u1")
-        yield _node("ReduceMax", [sizes, self.constant([1], "i8")], f"{x}:max")
-        yield _node("Max", [f"{x}:max", self.constant(least)], f"{x}:scale")
+        unit, zero = self.constant(1 / 127), self.constant(128, "u1")
+        yield _node("Abs", [x], f"{x}:abs")
+        yield _node("ReduceMax", [f"{x}:abs", self.constant([1], "i8")], f"{x}:max")
+        yield _node("Max", [f"{x}:max", self.constant(1e-9)], f"{x}:scale")
         yield _node("Div", [x, f"{x}:scale"], f"{x}:unit")
         yield _node("QuantizeLinear", [f"{x}:unit", unit, zero], f"{x}:uint8")
         yield _node("MatMulIntegerToFloat", [f"{x}:uint8", weights, unit, scale, zero], f"{y}:unit")
