@@ -1,7 +1,6 @@
 """The general model on test lines: with no training, and after `fit`."""
 
 import time
-from collections.abc import Sequence
 from dataclasses import replace
 from statistics import mean
 from typing import Any
@@ -12,10 +11,20 @@ from spacy.language import Language
 import spacy_pcd
 from scripts.general.development import first_values
 from spacy_pcd.formats.records import Record
-from spacy_pcd.tagging import find_components, tag_records
+from spacy_pcd.tagging import tag_records
 
 from .datasets import SNIPS_DEV_END, labels_of, restaurants8k, snips, split_target, tenth
-from .results import calibration_error, peak_megabytes, percent, record_run, save_pipeline, score
+from .papers.curve import FewShot
+from .papers.published import TARGETS
+from .results import (
+    calibration_error,
+    peak_megabytes,
+    percent,
+    record_run,
+    save_pipeline,
+    score,
+    score_both_ways,
+)
 
 app = typer.Typer(help=__doc__, add_completion=False)
 SHOTS = 50
@@ -24,14 +33,6 @@ SHOTS = 50
 def _record(variant: str, dataset: str, target: str, shots: int, seed: int, **more: Any) -> None:
     setting = {"variant": variant, "dataset": dataset, "target": target, "shots": shots}
     record_run({"system": "general", **setting, "seed": seed, **more})
-
-
-def _score_both_ways(nlp: Language, test: Sequence[Record]) -> dict[str, Any]:
-    """Score as users get it, and then in torch's floats."""
-    scores = score(nlp, test)
-    for pipe in find_components(nlp):
-        pipe.network.use_runtime(None)
-    return {**scores, "float_f1": score(nlp, test)["f1"]}
 
 
 def _fit(schema: Any, train: list[Record], seed: int) -> tuple[Language, dict[str, int]]:
@@ -49,7 +50,7 @@ def zero_shot() -> None:
         names = labels_of(split.train + split.dev + split.test)
         values = first_values(split.dev)
         listed = {"slots": {name: {"examples": values.get(name)} for name in names}}
-        scores = _score_both_ways(spacy_pcd.load(names), split.test)
+        scores = score_both_ways(spacy_pcd.load(names), split.test)
         _record("names", dataset, target, 0, 0, **scores)
         _record("values", dataset, target, 0, 0, **score(spacy_pcd.load(listed), split.test))
 
@@ -57,14 +58,10 @@ def zero_shot() -> None:
 @app.command()
 def fit_snips(only: str | None = None, seed: int = 0) -> None:
     """Each domain's first 50 lines, and nothing else."""
-    for target, lines in snips().items():
-        if only not in (None, target):
-            continue
-        split = split_target(lines, SHOTS)
-        nlp, cost = _fit(labels_of(lines), split.train, seed)
-        error = calibration_error(nlp, split.test)
-        scores = {**_score_both_ways(nlp, split.test), "calibration_error": error}
-        _record("fit", "snips_coach", target, SHOTS, seed, **scores, **cost)
+    for target in TARGETS["snips_coach"]:
+        if only in (None, target):
+            [run] = FewShot("general", target, SHOTS, seed).run()
+            record_run(run | {"peak_mb": peak_megabytes()})
 
 
 @app.command()

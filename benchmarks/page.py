@@ -31,6 +31,8 @@ def transfer_tables(figures: Figures, dataset: str) -> str:
 def recipes_table(figures: Figures) -> str:
     rows = {f"{s} {t}".strip(): (s, f"paper-{t}" if t else "paper") for s, t in RECIPES}
     rows |= {"two-step PCD": ("PCD", "two-step"), "two-step PCD N": ("PCD", "two-step-N")}
+    recorded = {(run["system"], run["variant"]) for run in figures.runs if "share" in run}
+    rows |= {" ".join(named): named for named in sorted(recorded - set(rows.values()))}  # --ner
     return figures.multitask_table(rows)
 
 

@@ -6,7 +6,6 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
-import onnxruntime
 import spacy
 import torch
 from spacy.cli.init_config import init_config
@@ -41,6 +40,7 @@ def train(nlp: Language, records: Sequence[Record], updates: int, seed: int = 0)
 def gliner(folder: Path, onnx: bool) -> Any:
     """GLiNER's architecture at about its small size, on DistilBERT. Untrained: only for timing."""
     with require_extra("benchmarks"):
+        import onnxruntime
         from gliner import GLiNER
 
     if not (folder / "model.onnx").exists():

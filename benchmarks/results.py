@@ -1,7 +1,7 @@
 """Scoring a pipeline, and recording a run in results.jsonl."""
 
 import resource
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ from spacy.language import Language
 
 from spacy_pcd.formats.docbin import make_example
 from spacy_pcd.formats.records import Record
-from spacy_pcd.tagging import tag_records
+from spacy_pcd.tagging import find_components, tag_records
 
 RESULTS = Path(__file__).parent / "results.jsonl"
 PIPELINES = Path(__file__).parent.parent / "training" / "benchmarks"
@@ -46,6 +46,25 @@ def calibration_error(nlp: Language, records: Sequence[Record]) -> float:
 
 def peak_megabytes() -> int:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
+
+
+def score_both_ways(nlp: Language, test: Sequence[Record]) -> dict[str, Any]:
+    """Score as users get it, and then in torch's floats."""
+    scores = score(nlp, test)
+    for pipe in find_components(nlp):
+        pipe.network.use_runtime(None)
+    return {**scores, "float_f1": score(nlp, test)["f1"]}
+
+
+def prepared(name: str, write: Callable[[Path], Any]) -> Path:
+    """A file or a folder that runs share. The first to need it writes it, whole or not at all."""
+    PIPELINES.mkdir(parents=True, exist_ok=True)
+    path = PIPELINES / name
+    with FileLock(path.with_suffix(".lock")):
+        if not path.exists():
+            write(unfinished := path.with_suffix(".part"))
+            unfinished.rename(path)
+    return path
 
 
 def save_pipeline(nlp: Language, name: str) -> None:

@@ -1,5 +1,6 @@
 """One run of the PCD paper's protocol. `benchmarks.tables` makes all of them."""
 
+from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
@@ -7,7 +8,8 @@ from spacy.cli._util import parse_config_overrides
 from wasabi import table
 
 from .papers.transfer import Transfer
-from .results import record_run
+from .results import peak_megabytes, record_run
+from .vectors import ENGLISH
 
 
 def main(
@@ -29,7 +31,9 @@ def main(
             print(run)
             continue
         print(table(run["slots"], header=("Slot", "F1"), divider=True))
-        record_run(run)
+        if overrides.get("paths.vectors", ENGLISH) != ENGLISH:
+            run["variant"] += f"-{Path(overrides['paths.vectors']).name}"
+        record_run(run | {"peak_mb": peak_megabytes()})
 
 
 if __name__ == "__main__":

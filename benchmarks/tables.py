@@ -102,11 +102,14 @@ def missing_jobs(jobs: list[Job], recorded: list[dict]) -> list[Job]:
 def run_jobs(jobs: list[Job], workers: int, gpu_id: int) -> None:
     missing = missing_jobs(jobs, read_runs())
     print(f"{len(jobs) - len(missing)} of {len(jobs)} runs are recorded already.")
-    with ProcessPoolExecutor(workers, get_context("spawn"), _start_worker, (gpu_id,)) as pool:
-        futures = {pool.submit(_work, job): job for job in missing}
+    pool = ProcessPoolExecutor(workers, get_context("spawn"), _start_worker, (gpu_id,))
+    futures = {pool.submit(_work, job): job for job in missing}
+    try:
         for future in tqdm(as_completed(futures), total=len(futures), unit="run"):
             if error := future.exception():
                 tqdm.write(f"{futures[future]} failed: {error!r}")
+    finally:
+        pool.shutdown(cancel_futures=True)  # or Ctrl-C would wait for them all
     for future in futures:
         future.result()
 

@@ -3,7 +3,6 @@
 from pathlib import Path
 
 import spacy
-from filelock import FileLock
 from spacy.language import Language
 from spacy.vectors import Vectors
 
@@ -13,28 +12,18 @@ from spacy_pcd.schema import name_words
 from spacy_pcd.training.vectors import add_encoder_vectors
 
 from .datasets import labels_of, named_entities, semantic_tags, snips, tenth
-from .results import PIPELINES
+from .results import prepared
 
 ENGLISH = "en_core_web_lg"
 
 
 def english_vectors() -> Path:
     """The rows that the benchmarks' texts can reach, which are a tenth of all."""
-    return _prepared("english")
+    return prepared("english-vectors", lambda path: _english().to_disk(path))
 
 
 def chinese_vectors() -> Path:
-    return _prepared("chinese")
-
-
-def _prepared(language: str) -> Path:
-    PIPELINES.mkdir(parents=True, exist_ok=True)
-    path = PIPELINES / f"{language}-vectors"
-    with FileLock(path.with_suffix(".lock")):
-        if not path.exists():
-            (_english() if language == "english" else _chinese()).to_disk(path.with_suffix(".part"))
-            path.with_suffix(".part").rename(path)
-    return path
+    return prepared("chinese-vectors", lambda path: _chinese().to_disk(path))
 
 
 def _english() -> Language:

@@ -7,11 +7,13 @@ import pytest
 import spacy
 import srsly
 import torch
+from fastapi.testclient import TestClient
 from ferries import DAYS, PORTS, assert_same, examples_of, found, make_records, train
 from spacy.cli.train import train as spacy_train
 
 import spacy_pcd
 from spacy_pcd.models.wrapper import get_network
+from spacy_pcd.serve.app import create_app
 
 CONFIGS = Path(__file__).parent.parent / "configs"
 SMALL = {"@layers": "spacy_pcd.WordCharEmbed.v1", "word_width": 32, "char_width": 16, "rows": 500}
@@ -68,6 +70,12 @@ def test_a_single_step_tagger_takes_fewer_slots_and_refuses_new_ones(single_step
     spacy_pcd.set_schema(single_step, ["origin", "destination", "day"])
 
 
+def test_a_request_cannot_give_a_single_step_tagger_new_slots(single_step):
+    with TestClient(create_app(single_step)) as client:
+        answer = client.post("/tag", json={"text": TEXT, "schema": ["cabin"]})
+    assert answer.status_code == 422 and "'cabin' is not one" in answer.text
+
+
 def test_a_single_step_tagger_learns_from_batches_of_unlike_domains():
     records = make_records(60, 0, ["go to {destination}"], "trip")
     records += make_records(60, 0, ["from {origin} on {day}"], "back")
@@ -83,7 +91,9 @@ def test_auxiliary_tasks_are_learned_and_not_saved(model, corpora, tmp_path):
     assert scores["aux_ner_f"] > 0.9 and scores["ents_f"] > 0.8
     nlp.to_disk(tmp_path / "model")
     Path(corpus).unlink()
-    assert found(spacy.load(tmp_path / "model")(TEXT)) == RIGHT
+    assert found((nlp := spacy.load(tmp_path / "model"))(TEXT)) == RIGHT
+    with pytest.warns(UserWarning, match="without its auxiliary tasks"):
+        nlp.update(examples_of(nlp, make_records(2, 0)))
 
 
 def test_a_task_moves_the_shared_layers_and_its_own_head_alone(corpora):
@@ -115,6 +125,13 @@ def test_a_taggers_predictions_are_what_tells_unseen_values_apart(tmp_path):
     for kind, values in kinds.items():
         assert sum(found(nlp(f"say {v}")) == [(v, kind)] for v in values[80:]) >= 18  # of 20
     assert [bool(doc.ents) for doc in nlp.pipe(["", "say w000 " * 40])] == [False, True]
+    [inner] = nlp.get_pipe("pcd_entity").taggers.pipelines
+    nlp("say unheard")
+    assert "unheard" not in inner.vocab.strings
+    inner.add_pipe("merge_entities")
+    inner.get_pipe("entity_ruler").add_patterns([{"label": "port", "pattern": "Le Havre"}])
+    with pytest.raises(ValueError, match="must not merge"):
+        nlp("say Le Havre")
 
 
 @pytest.mark.parametrize(

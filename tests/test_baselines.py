@@ -35,7 +35,7 @@ def learn(network, loss, steps=40):
 
 
 def test_ct_tags_each_slot_in_a_pass_of_its_own():
-    network = build(baselines.ConceptTagger)
+    network = build(baselines.ConceptTagger, 0.0)
     learn(network, lambda: network.loss(batch()))
     words = network.embed_words([WORDS], None)
     passes = network.passes(words, batch())
@@ -67,7 +67,7 @@ def test_templates_teach_their_own_encoder_first_and_then_draw_the_text_to_the_r
     typer, two = build(baselines.TemplateTyper, 1), batch(["a", "b"], [WordSpan(1, 2, 0)])
     typer.template_loss(two).backward()
     assert next(typer.templates.parameters()).grad.any()
-    assert next(typer.spans.context.parameters()).grad is None
+    assert all(p.grad is None for p in [*typer.spans.parameters(), *typer.embed.parameters()])
     typer.steps = typer.WARM_UP_STEPS
     learn(typer.spans.context, lambda: typer.template_loss(two), steps=1)
     assert next(typer.spans.context.parameters()).grad.any()

@@ -22,7 +22,7 @@ def test_a_claim_holds_only_beyond_the_spread():
 
     assert verdict([12, 23, 34]) == ["+3.0 ± 1.0", "3", "holds"]
     assert verdict([8, 17, 26])[2] == "reversed"
-    assert verdict([4, 23, 42])[2] == "not shown"
+    assert verdict([11, 23, 35])[2] == "not shown"
 
 
 def test_recorded_and_repeated_jobs_are_skipped():

@@ -19,32 +19,32 @@ from spacy_pcd.models.batch import Batch
 from spacy_pcd.models.bilstm_crf import BiLSTMCRF
 from spacy_pcd.models.crf import BEGIN, INSIDE
 from spacy_pcd.models.embed import Embed
-from spacy_pcd.models.entity import EntityNetwork
 from spacy_pcd.models.lines import Line
 from spacy_pcd.models.lstm import BiLSTM
 from spacy_pcd.models.network import Network
 from spacy_pcd.models.rows import make_layout, make_runs, sum_runs
+from spacy_pcd.models.speed import Dropout
 from spacy_pcd.models.typer import MarkedSpanEncoder, MarkerTyper, TagTyper, descriptions
 from spacy_pcd.models.wrapper import wrap
 
 
-class ConceptTagger(EntityNetwork):
+class ConceptTagger(BiLSTMCRF):
     """CT (Bapna et al. 2017): a BIO pass for each slot. A batch must be of one domain."""
 
     JOINED, HIDDEN = 128, 100
 
-    def __init__(self, embed: Embed, hidden: int) -> None:
-        super().__init__(embed)
-        self.lstm = BiLSTM(embed.width, hidden)
+    def __init__(self, embed: Embed, hidden: int, word_dropout: float) -> None:
+        super().__init__(embed, hidden, 1, word_dropout)
         self.words = nn.Linear(2 * hidden, self.JOINED)
         self.slots = nn.Linear(embed.width, self.JOINED)
         self.slot_lstm = BiLSTM(2 * self.JOINED, self.HIDDEN)
-        self.output = nn.Linear(2 * self.HIDDEN, 3)
+        self.output = nn.Sequential(Dropout(), nn.Linear(2 * self.HIDDEN, 3))
 
     def passes(self, words: Tensor, batch: Batch) -> Tensor:
         """(slots, words, 3): the logits of O, B and I."""
         [domain] = batch.domains
         slots = self.slots(self.embed_texts(descriptions(domain), batch.vectors))
+        words = self.lstm_inputs(words, batch)
         states = self.words(self.lstm(words, batch.tensor(batch.layout))).tanh()
         joined = torch.cat(torch.broadcast_tensors(states, slots[:, None].to(states)), dim=2)
         layout = batch.tensor(make_layout(np.tile(batch.lengths, len(slots))))
@@ -92,7 +92,7 @@ class UnmarkedTyper(MarkerTyper):
 class TemplateTyper(UnmarkedTyper):
     """Coach+TR (Liu et al. 2020): a text's vector should be near its own template's alone."""
 
-    WARM_UP_STEPS = 300
+    WARM_UP_STEPS = 125  # in which only the templates' encoder learns from them
 
     def __init__(self, embed: Embed, hidden: int, depth: int) -> None:
         super().__init__(embed, hidden, depth)
@@ -116,7 +116,9 @@ class TemplateTyper(UnmarkedTyper):
 
     def attend(self, texts: Sequence[list[str]], lstm: BiLSTM, key: nn.Linear, batch: Batch) -> Any:
         sizes = [len(text) for text in texts]
-        states = lstm(self.embed_words(texts, batch.vectors), batch.tensor(make_layout(sizes)))
+        with torch.set_grad_enabled(self.steps >= self.WARM_UP_STEPS):
+            words = self.embed_words(texts, batch.vectors)
+        states = lstm(words, batch.tensor(make_layout(sizes)))
         weights, runs = key(states).tanh().exp(), batch.tensor(make_runs(sizes))
         return sum_runs(states * weights, runs) / sum_runs(weights, runs)
 

@@ -8,7 +8,7 @@ import spacy_pcd
 
 from ..datasets import labels_of, snips, split_target
 from ..peers import spacy_ner, train
-from ..results import calibration_error, peak_megabytes, score
+from ..results import calibration_error, score, score_both_ways
 
 NER_UPDATES = 300
 
@@ -30,7 +30,7 @@ class FewShot(NamedTuple):
             nlp = spacy_pcd.fit(labels_of(lines), split.train, seed=self.seed, progress=False)
         else:
             nlp = train(spacy_ner("efficiency"), split.train, NER_UPDATES, self.seed)
-        run |= {"seconds": round(time.monotonic() - started), "peak_mb": peak_megabytes()}
+        run["seconds"] = round(time.monotonic() - started)
         if self.system == "general":
             run["calibration_error"] = calibration_error(nlp, split.test)
-        yield run | score(nlp, split.test)
+        yield run | (score_both_ways if self.system == "general" else score)(nlp, split.test)

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Sequence
 from statistics import mean, stdev
 from typing import Any
 
+from scipy.stats import ttest_1samp
+
 from .published import CORPORA, TARGETS, published
 
 Run = dict[str, Any]
@@ -79,6 +81,6 @@ class Figures:
         gaps = [ours[pair] - theirs[pair] for pair in sorted(ours.keys() & theirs.keys())]
         if len(gaps) < 3:
             return ["–", "–", "not run"]
-        is_clear = abs(mean(gaps)) > 2 * stdev(gaps) / len(gaps) ** 0.5
+        is_clear = ttest_1samp(gaps, 0).pvalue < 0.05
         verdict = ("holds" if mean(gaps) > 0 else "reversed") if is_clear else "not shown"
         return [f"{mean(gaps):+.1f} ± {stdev(gaps):.1f}", str(len(gaps)), verdict]

@@ -2,29 +2,25 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from statistics import mean
 from typing import Any, NamedTuple
 
 import spacy
-import srsly
-from filelock import FileLock
 from spacy.language import Language
+from spacy.scorer import PRFScore
 
 import spacy_pcd
-from spacy_pcd.components.auxiliary import hold_out
-from spacy_pcd.formats.dataset import Dataset
 from spacy_pcd.formats.records import Record
 
-from ..datasets import Split, labels_of, named_entities, semantic_tags, tenth
-from ..results import PIPELINES, percent, record_run, score
+from ..datasets import Split, labels_of, tenth
+from ..results import percent, score
 from ..vectors import ENGLISH, english_vectors
 from .published import CONCEPTS
-from .training import load_config, train_systems
+from .tasks import corpus_file, tagger_folder
+from .training import BOTH, load_config, train_systems
 
 CONFIGS = {"STL": "stl", "STL+FB": "stl_fb", "MTL-FSN": "mtl_fsn", "H-MTL": "h_mtl"}
 TASKS = {"": (), "N": ("ner",), "S": ("semtag",), "both": ("ner", "semtag")}
 STEPS = {10: 800, 20: 1000, 40: 1300, 100: 2000}  # by percent of the training lines
-BOTH = ("pcd_entity", "pcd_type")
 
 
 class Multitask(NamedTuple):
@@ -57,11 +53,12 @@ class Multitask(NamedTuple):
             yield run | facts
 
     def pipeline(self) -> Language:
-        source = self.tagger if self.system == "STL+FB" else self.corpus
-        settings: dict[str, Any] = {
-            f"paths.{task}": str(source(task)) for task in TASKS[self.tasks]
-        }
-        settings |= {"paths.vectors": self.vectors(), "training.max_steps": STEPS[self.share]}
+        vectors = ENGLISH if self.ner else str(english_vectors())
+        settings = {"paths.vectors": vectors, "training.max_steps": STEPS[self.share]}
+        for task in TASKS[self.tasks]:
+            corpus = self.ner if task == "ner" and self.ner else corpus_file(task)
+            path = tagger_folder(corpus, vectors) if self.system == "STL+FB" else corpus
+            settings[f"paths.{task}"] = str(path)
         name = CONFIGS.get(self.system, "mtl_fsn" if self.tasks else "stl")
         config = load_config(name, settings | (self.overrides or {}))
         if self.system == "PCD":
@@ -70,43 +67,6 @@ class Multitask(NamedTuple):
             typer |= {key: entity[key] for key in ("embed", "hidden", "depth")}
             typer["@architectures"] = "spacy_pcd.MarkerTyper.v1"
         return spacy.util.load_model_from_config(config, auto_fill=True)
-
-    def vectors(self) -> Any:
-        return ENGLISH if self.ner else str(english_vectors())
-
-    def corpus(self, task: str) -> Path:
-        if task == "ner" and self.ner:
-            return self.ner
-        PIPELINES.mkdir(parents=True, exist_ok=True)
-        path = PIPELINES / f"{task}.jsonl"
-        with FileLock(path.with_suffix(".lock")):
-            if not path.exists():
-                records = named_entities() if task == "ner" else semantic_tags()
-                srsly.write_jsonl(path.with_suffix(".part"), map(Record.to_dict, records))
-                path.with_suffix(".part").rename(path)
-        return path
-
-    def tagger(self, task: str) -> Path:
-        """STL on an auxiliary corpus alone. Its score is on the lines that the heads hold out."""
-        corpus = self.corpus(task)
-        path = PIPELINES / f"{corpus.stem}-tagger"
-        with FileLock(path.with_suffix(".lock")):
-            if not path.exists():
-                train, dev = hold_out(Dataset(corpus).records)
-                settings = {"paths.vectors": self.vectors(), "components.pcd_type.threshold": 0.0}
-                nlp = spacy.util.load_model_from_config(
-                    load_config("stl", settings), auto_fill=True
-                )
-                spacy_pcd.set_schema(nlp, labels_of(train + dev))
-                lines = [Record(record.text, record.spans) for record in train]
-                for _, facts in train_systems(nlp, {"": BOTH}, lines, dev, 0):
-                    nlp.to_disk(path.with_suffix(".part"))
-                    run = {"system": "STL", "variant": "alone", "dataset": corpus.stem, "seed": 0}
-                    record_run(
-                        run | {"target": "all", "shots": len(train), "f1": facts["dev_f1"]} | facts
-                    )
-                path.with_suffix(".part").rename(path)
-        return path
 
     def concepts(self, nlp: Language, dev: list[Record]) -> dict[str, float | None]:
         """The F1 on development lines of each concept's slots together."""
@@ -120,5 +80,6 @@ class Multitask(NamedTuple):
             ours, theirs = (
                 {s for s in spans if s[3].lower().startswith(prefixes)} for spans in (found, gold)
             )
-            scores[concept] = percent(len(ours & theirs) / mean([len(ours), len(theirs)]))
+            (both := PRFScore()).score_set(ours, theirs)
+            scores[concept] = percent(both.fscore)
         return scores

@@ -17,6 +17,7 @@ from spacy_pcd.formats.records import Record
 from ..results import percent
 
 MAX_DEV_LINES = 500
+BOTH = ("pcd_entity", "pcd_type")
 Systems = Mapping[str, Sequence[str]]  # the components of each
 
 

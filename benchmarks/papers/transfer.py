@@ -15,10 +15,10 @@ import spacy_pcd
 from spacy_pcd.formats.records import Record
 
 from ..datasets import SNIPS_DEV_END, labels_of, smp, snips, split_target
-from ..results import peak_megabytes, score
+from ..results import score
 from ..vectors import chinese_vectors, english_vectors
 from . import baselines
-from .training import load_config, train_systems
+from .training import BOTH, load_config, train_systems
 
 # A quarter of the config's steps, at four times its rate: the tables have over a hundred runs.
 SNIPS_BUDGET = {
@@ -37,15 +37,12 @@ class System(NamedTuple):
 
 
 SYSTEMS = {
-    "PCD": System("PCD", "paper", ("pcd_entity", "pcd_type")),
+    "PCD": System("PCD", "paper", BOTH),
     "PCD-Iw": System("PCD-Iw", "paper", ("weighted", "pcd_type")),
     "no-markers": System("PCD", "no-markers", ("pcd_entity", "unmarked")),
-    "general": System("general", "protocol", ("pcd_entity", "pcd_type")),
-    "encoder": System("PCD", "encoder", ("pcd_entity", "pcd_type")),
-} | {
-    name: System(name, "paper", ("pcd_entity", "pcd_type"))
-    for name in ("CT", "Coach+TR", "CZSL", "CZSL-Adv")
-}
+    "general": System("general", "protocol", BOTH),
+    "encoder": System("PCD", "encoder", BOTH),
+} | {name: System(name, "paper", BOTH) for name in ("CT", "Coach+TR", "CZSL", "CZSL-Adv")}
 # Each takes the place of PCD's two networks, so it trains on its own.
 BASELINES = {
     "CT": (baselines.ConceptTagger, baselines.ConceptTyper),
@@ -86,7 +83,7 @@ class Transfer(NamedTuple):
                 run |= score(nlp, split.test)
                 for name, group in _by_novelty(split.test, labels_of(sources)).items():
                     run |= {f"{name}_f1": score(nlp, group)["f1"], f"{name}_lines": len(group)}
-            yield run | facts | {"peak_mb": peak_megabytes()}
+            yield run | facts
 
     def pipeline(self, domains: dict[str, list[Record]]) -> Language:
         nlp = spacy.util.load_model_from_config(self.config(), auto_fill=True)
@@ -113,7 +110,8 @@ class Transfer(NamedTuple):
             settings = {"paths.vectors": str(chinese_vectors()), "initialize.before_init": None}
         else:
             name = "paper"
-            settings = {"paths.vectors": str(english_vectors()), **SNIPS_BUDGET}
+            vectors = (self.overrides or {}).get("paths.vectors") or str(english_vectors())
+            settings = {"paths.vectors": vectors, **SNIPS_BUDGET}
         config = load_config(name, settings | (self.overrides or {}))
         blocks, starts = config["components"], config["initialize"]["components"]
         blocks["weighted"] = deepcopy(blocks["pcd_entity"])

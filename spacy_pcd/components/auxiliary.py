@@ -76,5 +76,22 @@ class AuxiliaryTask:
         return score.fscore
 
 
+def score_key(name: str) -> str:
+    return f"aux_{name}_f"
+
+
+def make_tasks(
+    paths: dict[str, str], nlp: Language | None, encoder: EntityNetwork
+) -> dict[str, AuxiliaryTask]:
+    tasks = {}
+    for name, path in paths.items():
+        if nlp is None:
+            raise ValueError("Auxiliary tasks need the pipeline's tokenizer: pass nlp=nlp.")
+        tasks[name] = AuxiliaryTask(path, nlp, encoder)
+        # The training log has a column for each score that has a weight.
+        nlp.config["training"]["score_weights"].setdefault(score_key(name), 0.0)
+    return tasks
+
+
 def _by_length(windows: Sequence[Window]) -> Iterator[list[Window]]:
     return minibatch(sorted(windows, key=lambda window: len(window.words)), LINES_PER_BATCH)

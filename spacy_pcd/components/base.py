@@ -1,8 +1,6 @@
 """What the two components share: the schema, the training step and saving."""
 
-import zlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
@@ -14,16 +12,13 @@ from thinc.api import Model, Optimizer
 
 from ..formats.schemas import read_schema
 from ..models.batch import Batch
-from ..models.lines import Line, Window, batch_by_length, cut_windows
+from ..models.lines import TRAINING_WORDS_PER_BATCH, Line, Window, batch_by_length, cut_windows
 from ..models.pretrained import load_pretrained
 from ..models.wrapper import get_network
 from ..schema import DEFAULT_DOMAIN, Domain, Schema, SchemaLike
 from .alignment import Gold, domain_name, report_off_edges
+from .storage import FORMAT, check_files, damage_named, write_checksum
 from .transport import cache_msgpack_plugins
-
-FORMAT = 1
-CHECKSUM_FILE = "model.crc32"
-TRAINING_WORDS_PER_BATCH = 2048
 
 
 class SlotPipe(TrainablePipe):
@@ -192,7 +187,7 @@ class SlotPipe(TrainablePipe):
         self.export()
         super().to_disk(path, exclude=exclude)
         if "model" not in exclude:
-            Path(path, CHECKSUM_FILE).write_bytes(_checksum(Path(path, "model")))
+            write_checksum(Path(path))
 
     def from_bytes(self, bytes_data: bytes, *, exclude: Iterable[str] = ()) -> Self:
         return self._load(partial(super().from_bytes, bytes_data), exclude, f"'{self.name}'")
@@ -204,7 +199,7 @@ class SlotPipe(TrainablePipe):
         self, read: Callable, exclude: Iterable[str], name: str, folder: Path | None = None
     ) -> Self:
         # The settings come first, as another format's weights would only look damaged.
-        with _damage_named(name):
+        with damage_named(name):
             read(exclude=[*exclude, "vocab", "model"])
             is_newer = self.cfg["format"] > FORMAT
         if is_newer:
@@ -212,41 +207,14 @@ class SlotPipe(TrainablePipe):
                 f"{name} was saved by a newer spacy-pcd, in format {self.cfg['format']}. "
                 f"This one reads format {FORMAT}: upgrade to open it."
             )
-        with _damage_named(name):
+        with damage_named(name):
             if folder:
-                _check_files(folder, exclude)
+                check_files(folder, exclude)
             read(exclude=[*exclude, "cfg"])
-            self.schema = self.with_learned_values(Schema.from_dict(self.cfg["schema"]))
+            self._restore()
         self.export()  # only if another release saved it
         return self
 
-
-def _checksum(path: Path) -> bytes:
-    with path.open("rb") as file:
-        value = 0
-        while block := file.read(2**20):
-            value = zlib.crc32(block, value)
-    return b"%08x" % value
-
-
-def _check_files(folder: Path, exclude: Iterable[str]) -> None:
-    """Find the damage that spaCy would load without a word."""
-    if "cfg" not in exclude and not (folder / "cfg").exists():
-        raise ValueError("its file `cfg` is missing")
-    stored = folder / CHECKSUM_FILE
-    is_checked = "model" not in exclude and stored.exists()
-    if is_checked and stored.read_bytes() != _checksum(folder / "model"):
-        raise ValueError("its file `model` has changed since it was saved")
-
-
-@contextmanager
-def _damage_named(name: str) -> Iterator[None]:
-    try:
-        yield
-    except (MemoryError, PermissionError):
-        raise
-    except Exception as error:  # msgpack, thinc, safetensors and torch each have their own
-        cause = " ".join(str(error).split())[:200] or type(error).__name__
-        raise ValueError(
-            f"{name} is damaged, or does not fit the pipeline's config ({cause})."
-        ) from error
+    def _restore(self) -> None:
+        """Build what follows from the loaded data."""
+        self.schema = self.with_learned_values(Schema.from_dict(self.cfg["schema"]))

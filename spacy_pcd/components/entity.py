@@ -1,8 +1,9 @@
 """`pcd_entity`: finds the spans that fill some slot."""
 
 import random
+import warnings
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import torch
 from spacy.language import Language
@@ -33,10 +34,10 @@ from .attributes import (
     scores_key,
     value_key,
 )
-from .auxiliary import AuxiliaryTask
+from .auxiliary import AuxiliaryTask, make_tasks, score_key
 from .base import SlotPipe
 from .domains import Choice, choose_domains
-from .features import add_features, pack_tagger, unpack_tagger
+from .features import Taggers
 from .hints import favour_phrases, separate_values
 from .weighting import WeightedStep, weigh_domains, weight_table
 
@@ -64,7 +65,7 @@ class EntityFinder(SlotPipe):
         self.domain_weights: dict[str | None, float] = {}
         self._pending_weights: set[float] = set()
         self.tasks: dict[str, AuxiliaryTask] = {}  # not saved
-        self.taggers: list[Language] = []
+        self.taggers = Taggers()
 
     def initialize(
         self,
@@ -93,9 +94,10 @@ class EntityFinder(SlotPipe):
             self.domain_weights.update(weights)
             print(f"Instance weights of '{self.name}':{weight_table(self.schema, target, weights)}")
         self._use_taggers(_given("taggers", taggers))
-        self.tasks = {}
-        if paths := _given("auxiliary", auxiliary):
-            self._add_tasks(paths, nlp)
+        self.tasks = make_tasks(_given("auxiliary", auxiliary), nlp, self.network)
+        for task in self.tasks.values():
+            self.taggers.add_features(task.train + task.dev)
+        self.cfg["has_training_aids"] = bool(self.tasks or self.domain_weights)
 
     def _use_taggers(self, names: dict[str, str]) -> None:
         if bool(names) != bool(self.network.feature_width):
@@ -103,31 +105,15 @@ class EntityFinder(SlotPipe):
                 f"'{self.name}' needs both or neither of `taggers` in [initialize] and a "
                 "`feature_width` above 0 in its model."
             )
-        self.model.attrs["taggers"] = [pack_tagger(name, self.vocab) for name in names.values()]
-        self._unpack_taggers()
+        self.model.attrs["taggers"] = Taggers.pack(names.values())
+        self.taggers = Taggers(self.model.attrs["taggers"])
 
-    def _unpack_taggers(self) -> None:
-        self.taggers = [unpack_tagger(t, self.vocab) for t in self.model.attrs.get("taggers", ())]
-
-    def _restore(self) -> Self:
-        self._unpack_taggers()
-        return super()._restore()
-
-    def _add_tasks(self, paths: dict[str, str], nlp: Language | None) -> None:
-        if nlp is None:
-            raise ValueError("Auxiliary tasks need the pipeline's tokenizer: pass nlp=nlp.")
-        for name, path in paths.items():
-            self.tasks[name] = task = AuxiliaryTask(path, nlp, self.network)
-            self._add_features(task.train + task.dev)
-            # The training log has a column for each score that has a weight.
-            nlp.config["training"]["score_weights"].setdefault(f"aux_{name}_f", 0.0)
-
-    def _add_features(self, lines: Sequence[Line]) -> None:
-        if self.taggers:
-            add_features(self.taggers, lines)
+    def _restore(self) -> None:
+        super()._restore()
+        self.taggers = Taggers(self.model.attrs.get("taggers", ()))
 
     def windows(self, lines: Sequence[Line]) -> list[Window]:
-        self._add_features(lines)
+        self.taggers.add_features(lines)
         return cut_windows(lines)
 
     def embed(self, lines: Sequence[Line]) -> None:
@@ -230,6 +216,12 @@ class EntityFinder(SlotPipe):
         validate_examples(examples, "EntityFinder.update")
         names = {*self.cfg["known_domains"], *filter(None, map(domain_name, examples))}
         self.cfg["known_domains"] = sorted(names)
+        if self.cfg.get("has_training_aids") and not (self.tasks or self.domain_weights):
+            warnings.warn(
+                f"'{self.name}' goes on without its auxiliary tasks and instance weights, which "
+                "are not saved. To have them, train it anew from its factory.",
+                stacklevel=1,
+            )
         if self.domain_weights:
             weights = {self.domain_weights.get(domain_name(eg), 1.0) for eg in examples}
             if len(weights | self._pending_weights) > 1:
@@ -250,7 +242,7 @@ class EntityFinder(SlotPipe):
             task.model.finish_update(sgd)
 
     def score(self, examples: Iterable[Example], **kwargs: Any) -> dict[str, Any]:
-        tasks = {f"aux_{n}_f": task.score(self.vocab.vectors) for n, task in self.tasks.items()}
+        tasks = {score_key(n): task.score(self.vocab.vectors) for n, task in self.tasks.items()}
         return super().score(examples, **kwargs) | tasks
 
 

@@ -1,48 +1,63 @@
 """Other pipelines' predictions, as input to the entity model."""
 
-from collections.abc import Sequence
-from typing import Any
+import io
+import tarfile
+from collections.abc import Iterable, Sequence
+from tempfile import TemporaryDirectory
+from threading import RLock
 
 import numpy as np
 import spacy
 from spacy.attrs import ENT_IOB, ENT_TYPE, TAG
 from spacy.language import Language
 from spacy.tokens import Doc
-from spacy.vocab import Vocab
-from thinc.api import Config
 
 from ..models.lines import Line
 
-
-def pack_tagger(name: str, vocab: Vocab) -> dict[str, Any]:
-    """Load a pipeline, as data to save with ours. If it has our vectors, it shares our vocab."""
-    tagger = spacy.load(name)
-    ours, theirs = vocab.vectors, tagger.vocab.vectors
-    is_shared = ours.key2row == theirs.key2row and ours.shape == theirs.shape
-    is_shared = is_shared and bool((ours.data == theirs.data).all())
-    return {
-        "config": tagger.config.to_str(),
-        "data": tagger.to_bytes(exclude=["vocab"] if is_shared else []),
-        "shares_vocab": is_shared,
-    }
+N_IOB_CODES = 4
+_ZONE = RLock()  # one thread's zone would free the words of another's
 
 
-def unpack_tagger(packed: dict[str, Any], vocab: Vocab) -> Language:
-    config = Config().from_str(packed["config"], interpolate=False)
-    tagger = spacy.util.load_model_from_config(
-        config, vocab=vocab if packed["shares_vocab"] else True
-    )
-    return tagger.from_bytes(packed["data"], exclude=["vocab"] if packed["shares_vocab"] else [])
+class Taggers:
+    """Whole pipelines, saved as archives of their folders: `to_bytes` loses a ruler's phrases."""
+
+    def __init__(self, archives: Sequence[bytes] = ()) -> None:
+        self.pipelines = list(map(_unpack, archives))
+
+    @staticmethod
+    def pack(names: Iterable[str]) -> list[bytes]:
+        archives = []
+        for name in names:
+            with TemporaryDirectory() as folder:
+                spacy.load(name).to_disk(folder)
+                with tarfile.open(fileobj=(file := io.BytesIO()), mode="w") as archive:
+                    archive.add(folder, ".")
+            archives.append(file.getvalue())
+        return archives
+
+    def add_features(self, lines: Sequence[Line]) -> None:
+        """Give each word a key for the entity tag and the part of speech from each tagger."""
+        if not self.pipelines:
+            return
+        keys = [_predict(tagger, lines) for tagger in self.pipelines]
+        for line, *columns in zip(lines, *keys, strict=True):
+            line.features = np.stack(columns, axis=1) + N_IOB_CODES * np.arange(len(columns))
 
 
-def add_features(taggers: Sequence[Language], lines: Sequence[Line]) -> None:
-    """Give each word a key for the entity tag and the part of speech that each tagger predicts."""
-    keys = [
-        [
-            doc.to_array([ENT_IOB, ENT_TYPE, TAG]).sum(axis=1) + 4 * i
-            for doc in tagger.pipe(Doc(tagger.vocab, words=line.words) for line in lines)
-        ]
-        for i, tagger in enumerate(taggers)
-    ]
-    for line, *columns in zip(lines, *keys, strict=True):
-        line.features = np.stack(columns, axis=1).astype(np.int64)
+def _unpack(data: bytes) -> Language:
+    with (
+        TemporaryDirectory() as folder,
+        tarfile.open(fileobj=io.BytesIO(data), mode="r:") as archive,
+    ):
+        archive.extractall(folder, filter="data")
+        return spacy.load(folder)
+
+
+def _predict(tagger: Language, lines: Sequence[Line]) -> list[np.ndarray]:
+    # Or the tagger's own vocabulary would keep every word that a server ever saw.
+    with _ZONE, tagger.memory_zone():
+        docs = tagger.pipe(Doc(tagger.vocab, words=line.words) for line in lines)
+        keys = [doc.to_array([ENT_IOB, ENT_TYPE, TAG]).sum(1).astype(np.int64) for doc in docs]
+    if list(map(len, keys)) != [len(line.words) for line in lines]:
+        raise ValueError(f"A tagger must not merge or split tokens: {tagger.pipe_names} does.")
+    return keys

@@ -12,6 +12,7 @@ from ..schema import Domain
 WINDOW = 48
 MARGIN = 8
 WORDS_PER_BATCH = 512
+TRAINING_WORDS_PER_BATCH = 2048
 NO_SLOT = -1
 
 

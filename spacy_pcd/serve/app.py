@@ -79,6 +79,8 @@ def create_app(nlp: Language, *, local_only: bool = False) -> FastAPI:
         schema = read_schema(data)
         if sum(len(domain.slots) for domain in schema.domains.values()) > MAX_SCHEMA_SLOTS:
             raise HTTPException(413, f"The schema has over {MAX_SCHEMA_SLOTS} slots.")
+        if finder := worker.typer.finder:
+            finder.network.check_slots(schema.all_slots.index)
         return worker.typer.with_learned_values(schema)
 
     async def tag_all(items: list[Any]) -> list[dict[str, Any]]:

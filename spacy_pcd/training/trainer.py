@@ -11,12 +11,11 @@ import torch
 from ..components.entity import EntityFinder
 from ..components.typer import SpanTyper
 from ..models.batch import Batch, Encoding
-from ..models.lines import Line, batch_by_length, cut_windows
+from ..models.lines import TRAINING_WORDS_PER_BATCH, Line, batch_by_length, cut_windows
 from ..models.speed import mixed_precision
 from ..schema import Domain
 
 WARMUP_SHARE = 0.06
-WORDS_PER_PASS = 2048
 
 
 class Trainer:
@@ -51,7 +50,7 @@ class Trainer:
         total = 0.0
         self.networks.train()
         device = self.finder.network.device
-        for part in batch_by_length(windows, WORDS_PER_PASS):
+        for part in batch_by_length(windows, TRAINING_WORDS_PER_BATCH):
             with mixed_precision(device):
                 loss = self._loss(self.finder.make_batch(part, rivals)) / len(windows)
             loss.backward()
