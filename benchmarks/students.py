@@ -6,12 +6,12 @@ import spacy
 import typer
 
 import spacy_pcd
-from scripts.download import ROOT
 
 from .datasets import tenth
 from .general import fit_tenth
+from .papers.training import load_config
 from .peers import spacy_ner, train
-from .results import PIPELINES, record_run, save_pipeline, score
+from .results import PIPELINES, record_run, save_pipeline, score, score_both_ways
 from .vectors import english_vectors
 
 DATASET = "mit_movie"
@@ -46,12 +46,15 @@ def main(seed: int = 0) -> None:
             {"system": "ner", "variant": "efficiency", **run, **score(nlp, split.test), **cost}
         )
         save_pipeline(nlp, "ner-efficiency")
+    if is_missing("ner-accuracy"):
+        nlp = spacy_ner("accuracy")
+        nlp.config["paths"]["vectors"] = str(english_vectors())
+        save_pipeline(train(nlp, split.train, TIMING_UPDATES, seed), "ner-accuracy")
     if is_missing("paper"):
-        config = spacy.util.load_config(ROOT / "configs" / "paper.cfg")
-        paper = spacy.util.load_model_from_config(config, auto_fill=True)
-        for name, nlp in (("ner-accuracy", spacy_ner("accuracy")), ("paper", paper)):
-            nlp.config["paths"]["vectors"] = str(english_vectors())
-            save_pipeline(train(nlp, split.train, TIMING_UPDATES, seed), name)
+        config = load_config("paper", {"paths.vectors": str(english_vectors())})
+        nlp = spacy.util.load_model_from_config(config, auto_fill=True)
+        save_pipeline(train(nlp, split.train, UPDATES // 2, seed), "paper")
+        record_run({"system": "PCD", "variant": "timed", **run, **score_both_ways(nlp, split.test)})
 
 
 if __name__ == "__main__":
