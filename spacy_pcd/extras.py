@@ -1,5 +1,7 @@
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.metadata import requires
 
 
 @contextmanager
@@ -8,7 +10,9 @@ def require_extra(name: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
+        listed = (line.partition(";") for line in requires("spacy-pcd") or ())
+        packages = [package.strip() for package, _, marker in listed if f'"{name}"' in marker]
         raise ModuleNotFoundError(
             f"This needs the extra '{name}', which brings {error.name}. "
-            f"In the spacy-pcd folder, run: pip install '.[{name}]'"
+            f"Run: pip install {shlex.join(packages)}"
         ) from None

@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,7 @@ from ferries import found, make_records
 from typer.testing import CliRunner
 
 from spacy_pcd.cli import app
+from spacy_pcd.extras import require_extra
 
 
 @pytest.fixture
@@ -186,3 +188,9 @@ def test_an_interrupt_between_two_moves_puts_the_earlier_pipeline_back(
 def test_it_is_a_spacy_command(saved):
     command = [sys.executable, "-m", "spacy", "pcd", "tag", "go to Oslo", "--model", saved]
     assert json.loads(subprocess.check_output(command))["spans"][0]["text"] == "Oslo"
+
+
+def test_a_missing_extra_is_named_with_its_packages():
+    with pytest.raises(ModuleNotFoundError, match="extra 'serve'.*pip install 'fastapi.*'uvicorn"):
+        with require_extra("serve"):
+            import_module("not_installed")

@@ -38,6 +38,7 @@ def test_the_page(compared, page, tmp_path):
     page.goto(path.as_uri())
     assert page.locator("img").count() == 0 and EVIL in page.inner_text("h1")
     assert "were confused 2 times" in page.inner_text("#advice")
+    assert "Describe and give examples of “origin”" in page.inner_text("#advice")
     assert "go to Kiel" in page.inner_text("#doubtful + p + ul")
     shown = page.locator("#errors li:visible")
     assert shown.count() == 5

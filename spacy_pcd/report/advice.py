@@ -15,13 +15,12 @@ MAX_OF_A_KIND = 3
 
 def advise(comparison: Comparison, schema: Schema, curve: dict[float, PRFScore]) -> Iterator[str]:
     weak = {slot: prf for slot, prf in comparison.by_slot.items() if prf.fscore < GOOD_F1}
+    listed = {slot.name for slot in schema.all_slots.slots if slot.phrases}
     for slot in sorted(weak, key=lambda s: -weak[s].fn - weak[s].fp)[:MAX_OF_A_KIND]:
         prf = weak[slot]
         if prf.fn >= prf.fp:
-            yield (
-                f"Label more lines with “{slot}”, or list more of its values: "
-                f"{prf.fn} of its {prf.tp + prf.fn} values were not found exactly."
-            )
+            step = "Label more lines with" if slot in listed else "Describe and give examples of"
+            yield f"{step} “{slot}”: {prf.fn} of its {prf.tp + prf.fn} values were not found exactly."
         else:
             yield (
                 f"Add lines where similar words are not “{slot}”, or narrow its description: "
