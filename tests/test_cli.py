@@ -191,6 +191,6 @@ def test_it_is_a_spacy_command(saved):
 
 
 def test_a_missing_extra_is_named_with_its_packages():
-    with pytest.raises(ModuleNotFoundError, match="extra 'serve'.*pip install 'fastapi.*'uvicorn"):
-        with require_extra("serve"):
-            import_module("not_installed")
+    message = "extra 'serve'.*pip install 'fastapi.*'uvicorn"
+    with pytest.raises(ModuleNotFoundError, match=message), require_extra("serve"):
+        import_module("not_installed")

@@ -20,7 +20,8 @@ def advise(comparison: Comparison, schema: Schema, curve: dict[float, PRFScore])
         prf = weak[slot]
         if prf.fn >= prf.fp:
             step = "Label more lines with" if slot in listed else "Describe and give examples of"
-            yield f"{step} “{slot}”: {prf.fn} of its {prf.tp + prf.fn} values were not found exactly."
+            missed = f"{prf.fn} of its {prf.tp + prf.fn} values were not found exactly."
+            yield f"{step} “{slot}”: {missed}"
         else:
             yield (
                 f"Add lines where similar words are not “{slot}”, or narrow its description: "
