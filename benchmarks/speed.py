@@ -2,11 +2,11 @@
 
 import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from statistics import median, quantiles
-from typing import Any
+from typing import Any, Literal
 from unittest.mock import patch
 
 import spacy
@@ -114,18 +114,10 @@ def schema_sizes(texts: Sequence[str], slots: list[str]) -> dict[str, Any]:
     }
 
 
-def main(cores: int = 1) -> None:
-    """Run on a quiet machine. Writes benchmarks/speed-CORES.json."""
-    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:cores])
-    os.environ["OMP_NUM_THREADS"] = str(cores)
-    torch.set_num_threads(cores)
-    students.main()
-    test = tenth(students.DATASET, 0).test
-    texts, slots = [line.text for line in test] * 4, labels_of(test)
-    pipelines = {"general": spacy_pcd.load(slots)}
+def against_peers(texts: Sequence[str], slots: list[str]) -> Iterator[dict[str, Any]]:
+    ours = {"general": tagger(spacy_pcd.load(slots))}
     for name in ("paper", "student", "ner-efficiency", "ner-accuracy"):
-        pipelines[name] = spacy.load(PIPELINES / name)
-    ours = {name: tagger(nlp) for name, nlp in pipelines.items()}
+        ours[name] = tagger(spacy.load(PIPELINES / name))
     peers = {
         # Its weights are random, so a high threshold stands in for finding few spans.
         name: partial(
@@ -133,35 +125,48 @@ def main(cores: int = 1) -> None:
         )
         for name in ("gliner-torch", "gliner-onnx")
     }
+    yield {"texts a second": texts_per_second(ours | peers, texts)}
+    yield {"milliseconds for one text": milliseconds_alone(ours | peers, texts)}
+    shares = {name: share_in_networks(ours[name], texts[:500]) for name in list(ours)[:3]}
+    yield {"share in ONNX Runtime": shares}
     words = " ".join(texts).split()
-
-    def of_length(n: int) -> list[str]:
-        return [" ".join(words[i : i + n]) for i in range(0, max(2 * n, 20_000 * (n == 5)), n)]
-
-    results: dict[str, Any] = {}
-
-    def add(more: dict[str, Any]) -> None:
-        print(more, flush=True)
-        results.update(more)
-
-    add({"texts a second": texts_per_second(ours | peers, texts)})
-    add({"milliseconds for one text": milliseconds_alone(ours | peers, texts)})
-    add(
-        {
-            "share in ONNX Runtime": {
-                n: share_in_networks(ours[n], texts[:500]) for n in list(ours)[:3]
-            }
-        }
-    )
     for n in (5, 500, 5000):
-        add({f"texts of {n} words a second": texts_per_second(ours, of_length(n))})
-    add(schema_sizes(texts, slots))
-    general = pipelines["general"]
-    if cores > 1:
-        two = tagger(general, n_process=2, batch_size=256)
-        add({"general, n_process=2": round(len(texts) / seconds(two, texts))})
-    add(interfaces.measure(general, texts, with_server=cores > 1))
-    srsly.write_json(Path(__file__).with_name(f"speed-{cores}.json"), results)
+        cut = [" ".join(words[i : i + n]) for i in range(0, max(2 * n, 20_000 * (n == 5)), n)]
+        yield {f"texts of {n} words a second": texts_per_second(ours, cut)}
+
+
+def two_processes(texts: Sequence[str], slots: list[str]) -> dict[str, Any]:
+    """The general model in one process and in two, with one thread each, in turns."""
+    torch.set_num_threads(1)
+    nlp, texts = spacy_pcd.load(slots), texts[:4096]
+    taggers = {f"n_process={n}": tagger(nlp, n_process=n, batch_size=256) for n in (1, 2)}
+    rounds = [{n: len(texts) / seconds(tag, texts) for n, tag in taggers.items()} for _ in range(3)]
+    return {"processes": {name: round(median(one[name] for one in rounds)) for name in taggers}}
+
+
+def main(
+    cores: int = 1, only: Literal["peers", "schemas", "interfaces", "processes"] | None = None
+) -> None:
+    """Run on a quiet machine. Writes benchmarks/speed-CORES.json, or with --only a part of it."""
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:cores])
+    os.environ["OMP_NUM_THREADS"] = str(cores)
+    torch.set_num_threads(cores)
+    students.main()
+    test = tenth(students.DATASET, 0).test
+    texts, slots = [line.text for line in test] * 4, labels_of(test)
+    parts: dict[str, Callable[[], Iterable[dict[str, Any]]]] = {
+        "peers": lambda: against_peers(texts, slots),
+        "schemas": lambda: [schema_sizes(texts, slots)],
+        "interfaces": lambda: [interfaces.measure(spacy_pcd.load(slots), texts, cores > 1)],
+        "processes": lambda: [two_processes(texts, slots)] if cores > 1 else [],
+    }
+    path = Path(__file__).with_name(f"speed-{cores}.json")
+    results = srsly.read_json(path) if only and path.exists() else {}
+    for part in [only] if only else parts:
+        for more in parts[part]():
+            print(more, flush=True)
+            results.update(more)
+    srsly.write_json(path, results)
 
 
 if __name__ == "__main__":
