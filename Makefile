@@ -11,8 +11,9 @@ run: .venv/installed
 		"thanks, that's all"
 	PATH="$(CURDIR)/$(BIN):$$PATH" python -m spacy project run all
 
+# Idle threads of one worker must sleep, or they spin on the core that the other needs.
 test: .venv/installed
-	$(BIN)/python -m pytest
+	OMP_WAIT_POLICY=passive $(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/installed
 	$(BIN)/ruff check .
