@@ -22,5 +22,5 @@ lint: .venv/installed
 
 .venv/installed: setup.cfg
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet torch==2.13.0 --editable '.[dev]'
+	$(BIN)/python -m pip install --quiet --no-compile torch==2.13.0 --editable '.[dev]'
 	touch $@
