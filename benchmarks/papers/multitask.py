@@ -1,6 +1,7 @@
 """The second paper's protocol: a share of one corpus, beside named entities or semantic tags."""
 
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -29,28 +30,21 @@ class Multitask(NamedTuple):
     dataset: str
     share: int = 10
     seed: int = 0
-    overrides: dict[str, Any] | None = None
     ner: Path | None = None  # the user's own corpus, such as OntoNotes
 
     def settings(self) -> list[dict[str, Any]]:
         parts = ["two-step" if self.system == "PCD" else "paper", self.tasks]
         variant = "-".join(filter(None, [*parts, self.ner.stem if self.ner else ""]))
-        shots = len(self.split().train)
+        shots = len(_split(self.dataset, self.share).train)
         setting = {"dataset": self.dataset, "target": "all", "shots": shots, "seed": self.seed}
         return [{"system": self.system, "variant": variant, **setting, "share": self.share}]
 
-    def split(self) -> Split:
-        """The lines are the same for every seed."""
-        return tenth(self.dataset, 0, self.share)
-
-    def run(self, test: bool = True) -> Iterator[dict[str, Any]]:
-        split, [run] = self.split(), self.settings()
+    def run(self) -> Iterator[dict[str, Any]]:
+        split, [run] = _split(self.dataset, self.share), self.settings()
         nlp = self.pipeline()
         spacy_pcd.set_schema(nlp, labels_of(split.train))
         for _, facts in train_systems(nlp, {"": BOTH}, split.train, split.dev, self.seed):
-            if test:
-                run |= score(nlp, split.test) | {"concepts": self.concepts(nlp, split.dev)}
-            yield run | facts
+            yield run | score(nlp, split.test) | {"concepts": self.concepts(nlp, split.dev)} | facts
 
     def pipeline(self) -> Language:
         vectors = ENGLISH if self.ner else str(english_vectors())
@@ -60,7 +54,7 @@ class Multitask(NamedTuple):
             path = tagger_folder(corpus, vectors) if self.system == "STL+FB" else corpus
             settings[f"paths.{task}"] = str(path)
         name = CONFIGS.get(self.system, "mtl_fsn" if self.tasks else "stl")
-        config = load_config(name, settings | (self.overrides or {}))
+        config = load_config(name, settings)
         if self.system == "PCD":
             entity, typer = (config["components"][name]["model"] for name in BOTH)
             entity["@architectures"] = "spacy_pcd.BiLSTMCRF.v1"
@@ -83,3 +77,9 @@ class Multitask(NamedTuple):
             (both := PRFScore()).score_set(ours, theirs)
             scores[concept] = percent(both.fscore)
         return scores
+
+
+@cache
+def _split(dataset: str, share: int) -> Split:
+    """The lines are the same for every seed."""
+    return tenth(dataset, 0, share)
